@@ -1,0 +1,17 @@
+//! The run machine. A run is a frozen [`Spec`] and an append-only list of [`Step`]s; [`next`] is a pure function of
+//! the two, and [`drive`] does what it says.
+
+mod driver;
+mod machine;
+mod outcome;
+mod price;
+mod prompt;
+mod spec;
+mod step;
+
+pub use driver::{InMemory, Journal, Models, TextEvent, drive, read, run};
+pub use machine::{Next, next};
+pub use outcome::{Ending, ErrorCode, Outcome, RunError, Totals};
+pub use price::Prices;
+pub use spec::{InvalidField, ModelChoice, OutputMode, Settings, Spec};
+pub use step::{Call, CallKind, Halt, Step};

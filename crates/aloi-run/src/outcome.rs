@@ -1,0 +1,105 @@
+//! How a run ends.
+
+use std::fmt;
+
+use aloi_schema::{Conforming, Reason, Rejection, Violation};
+use serde::{Deserialize, Serialize};
+
+use crate::Step;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outcome {
+    pub ending: Ending,
+    /// The agent's answer or, in direct mode, the last raw reply. It is kept however the run ends.
+    pub text: String,
+    pub usage: Totals,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ending {
+    /// The only way for a run with a schema to succeed.
+    Conformed(Conforming),
+    /// A run with no schema succeeded.
+    Answered,
+    Failed(RunError),
+    Cancelled,
+}
+
+impl Outcome {
+    pub fn json(&self) -> Option<&Conforming> {
+        if let Ending::Conformed(value) = &self.ending { Some(value) } else { None }
+    }
+
+    pub fn error(&self) -> Option<&RunError> {
+        if let Ending::Failed(error) = &self.ending { Some(error) } else { None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{code}: {message}")]
+pub struct RunError {
+    pub code: ErrorCode,
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// The first five. Present, like `reason`, with `output_invalid` only.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub violations: Option<Vec<Violation>>,
+}
+
+impl RunError {
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), reason: None, violations: None }
+    }
+}
+
+impl From<&Rejection> for RunError {
+    fn from(rejection: &Rejection) -> Self {
+        let violations = Some(rejection.violations.iter().take(Rejection::LISTED).cloned().collect());
+        Self { reason: Some(rejection.reason), violations, ..Self::new(ErrorCode::OutputInvalid, &rejection.message) }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorCode {
+    OutputInvalid,
+    OutputSchemaRejected,
+    OutputSchemaUnsupported,
+    OutputTruncated,
+    ProviderError,
+    InputUnreadable,
+    InputUnsupported,
+    InputTooLong,
+    MaxTurnsExceeded,
+    RunTimeout,
+    InsufficientCredits,
+    BudgetExceeded,
+    InternalError,
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// What a run's billed calls add up to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Totals {
+    pub calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub credits: u64,
+}
+
+impl Totals {
+    pub fn of(steps: &[Step]) -> Self {
+        steps.iter().filter_map(Step::call).fold(Self::default(), |sum, call| Self {
+            calls: sum.calls + 1,
+            input_tokens: sum.input_tokens + call.usage.input_tokens,
+            output_tokens: sum.output_tokens + call.usage.output_tokens,
+            credits: sum.credits + call.credits,
+        })
+    }
+}

@@ -1,0 +1,61 @@
+//! The conversation sent for each kind of call. Each is plain text and ends on a user's turn, the one form that
+//! every host accepts.
+
+use std::borrow::Cow;
+
+use aloi_model::{Message, Request, Role};
+use aloi_schema::{Reason, Rejection};
+
+use crate::{CallKind, OutputMode, Spec, Step};
+
+/// How much of a runaway reply its correction is shown. More would only lead the model down the same path.
+const RUNAWAY_CHARS: usize = 400;
+
+pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind) -> Request<'a> {
+    let task = if kind == CallKind::Turn || spec.settings.output_mode == OutputMode::Direct {
+        Cow::Borrowed(spec.input.as_str())
+    } else {
+        Cow::Owned(format!(
+            "<input>\n{}\n</input>\n\n<answer>\n{}\n</answer>\n\nGive this answer as JSON. Add nothing that is not in \
+             the answer or the input.",
+            spec.input,
+            spec.text(steps),
+        ))
+    };
+    let mut messages = vec![Message { role: Role::User, text: task }];
+    if kind == CallKind::Correction
+        && let Some(call) = steps.last().and_then(Step::call)
+        && let Some(rejection) = &call.rejection
+    {
+        messages.push(Message { role: Role::Assistant, text: shown_reply(&call.text, rejection.reason) });
+        messages.push(Message { role: Role::User, text: correction(rejection).into() });
+    }
+    Request {
+        instructions: &spec.settings.instructions,
+        messages,
+        schema: spec.schema.as_ref().filter(|_| kind != CallKind::Turn),
+        temperature: spec.settings.temperature,
+        max_output_tokens: spec.settings.max_output_tokens,
+    }
+}
+
+fn shown_reply(text: &str, reason: Reason) -> Cow<'_, str> {
+    match text.char_indices().nth(RUNAWAY_CHARS) {
+        Some((end, _)) if matches!(reason, Reason::Truncated | Reason::TooLarge) => format!("{}…", &text[..end]).into(),
+        // Some hosts refuse an empty message.
+        _ if text.trim().is_empty() => "(no reply)".into(),
+        _ => text.into(),
+    }
+}
+
+fn correction(rejection: &Rejection) -> String {
+    let listed = rejection.violations.iter().take(Rejection::LISTED);
+    let fault = match rejection.reason {
+        Reason::Violations => listed.fold("That JSON does not conform to the schema:".into(), |text, violation| {
+            format!("{text}\n- {violation}")
+        }),
+        Reason::Truncated => "That reply was cut off. Be brief, and do not repeat yourself.".to_owned(),
+        _ => format!("That reply cannot be used: {}.", rejection.message),
+    };
+    format!("{fault}\n\nRead the source again and reply with the whole JSON object alone. Never make up a value to fit.")
+}

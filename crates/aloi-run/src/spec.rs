@@ -1,0 +1,101 @@
+//! Everything that a run needs, frozen at its creation.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use aloi_schema::Schema;
+use serde::{Deserialize, Serialize};
+
+use crate::Prices;
+
+#[derive(Debug, Clone)]
+pub struct Spec {
+    pub input: String,
+    pub schema: Option<Arc<Schema>>,
+    pub model: ModelChoice,
+    pub settings: Settings,
+}
+
+/// A model, with what was true of it when the run was created.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelChoice {
+    pub id: String,
+    pub prices: Prices,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_tokens: Option<u64>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub instructions: String,
+    pub output_mode: OutputMode,
+    pub max_corrections: u32,
+    /// Seconds.
+    pub timeout: f64,
+    pub temperature: Option<f64>,
+    pub max_output_tokens: Option<u32>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            instructions: String::new(),
+            output_mode: OutputMode::default(),
+            max_corrections: 1,
+            timeout: 600.0,
+            temperature: None,
+            max_output_tokens: None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OutputMode {
+    /// The agent answers in its own words, then one more call formats that answer.
+    #[default]
+    Format,
+    /// One call, straight to JSON.
+    Direct,
+}
+
+/// A run field with a value that cannot be used.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{field} {problem}")]
+pub struct InvalidField {
+    pub field: &'static str,
+    pub problem: String,
+}
+
+impl Settings {
+    pub fn validate(&self) -> Result<(), InvalidField> {
+        within("max_corrections", Some(self.max_corrections), 0..=3)?;
+        within("timeout", Some(self.timeout), 0.001..=86_400.0)?;
+        within("temperature", self.temperature, 0.0..=2.0)?;
+        within("max_output_tokens", self.max_output_tokens, 1..=1_000_000)
+    }
+}
+
+impl Spec {
+    pub fn validate(&self) -> Result<(), InvalidField> {
+        if self.input.trim().is_empty() {
+            return Err(InvalidField { field: "input", problem: "is empty".into() });
+        }
+        if self.settings.output_mode == OutputMode::Direct && self.schema.is_none() {
+            return Err(InvalidField { field: "output_mode", problem: "\"direct\" needs an output_schema".into() });
+        }
+        self.settings.validate()
+    }
+}
+
+fn within<T>(field: &'static str, value: Option<T>, range: RangeInclusive<T>) -> Result<(), InvalidField>
+where
+    T: PartialOrd + std::fmt::Display,
+{
+    match value {
+        Some(value) if !range.contains(&value) => {
+            Err(InvalidField { field, problem: format!("must be from {} to {}, not {value}", range.start(), range.end()) })
+        }
+        _ => Ok(()),
+    }
+}

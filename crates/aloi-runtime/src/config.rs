@@ -1,0 +1,106 @@
+//! `aloi.toml`, and the `ALOI_*` variables that override it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use aloi_run::Prices;
+use figment::Figment;
+use figment::providers::{Env, Format, Toml};
+use serde::Deserialize;
+
+const DEFAULT_FILE: &str = "aloi.toml";
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub listen: String,
+    pub database: String,
+    pub default_model: Option<String>,
+    /// Where the embedded engine keeps its models.
+    pub cache_dir: Option<PathBuf>,
+    pub outbound: Outbound,
+    pub providers: BTreeMap<String, ProviderConfig>,
+    pub models: BTreeMap<String, ModelConfig>,
+}
+
+/// The keys that a variable can set. Other `ALOI_*` variables are the user's own, such as one for a key.
+const VARIABLES: [&str; 5] = ["listen", "database", "default_model", "cache_dir", "outbound_allow"];
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: "127.0.0.1:8080".into(),
+            database: "sqlite://aloi.db".into(),
+            default_model: None,
+            cache_dir: None,
+            outbound: Outbound::default(),
+            providers: BTreeMap::new(),
+            models: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Outbound {
+    pub allow: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderConfig {
+    /// The provider's own name, if absent.
+    pub kind: Option<String>,
+    pub base_url: Option<String>,
+    pub api_key_env: Option<String>,
+    pub max_concurrency: Option<std::num::NonZeroU32>,
+    /// Seconds of silence after which an attempt is given up.
+    pub timeout: Option<std::num::NonZeroU32>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelConfig {
+    pub structured_output: Option<bool>,
+    pub input_price: Option<u64>,
+    pub output_price: Option<u64>,
+    pub cached_input_price: Option<u64>,
+    pub context_tokens: Option<u64>,
+}
+
+impl ModelConfig {
+    pub fn prices(&self) -> Prices {
+        let default = Prices::default();
+        Prices {
+            input_price: self.input_price.unwrap_or(default.input_price),
+            output_price: self.output_price.unwrap_or(default.output_price),
+            cached_input_price: self.cached_input_price,
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ConfigError(pub(crate) String);
+
+impl Config {
+    /// Reads `file`, or else `aloi.toml` if the working directory has one, then the environment.
+    pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
+        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        let text = match crate::read_text(path) {
+            Err(error) if file.is_none() && error.kind() == std::io::ErrorKind::NotFound => String::new(),
+            other => other.map_err(|error| ConfigError(format!("cannot read {}: {error}", path.display())))?,
+        };
+        let variables = Env::prefixed("ALOI_").only(&VARIABLES);
+        let variables = variables.map(|key| key.as_str().to_lowercase().replace("outbound_", "outbound.").into());
+        Figment::from(Toml::string(&text)).merge(variables).extract().map_err(|error| {
+            let from_variable = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
+            let place = match error.path.as_slice() {
+                keys if from_variable => format!("ALOI_{}", keys.join("_").to_uppercase()),
+                [] => path.display().to_string(),
+                keys => format!("{}, at {}", path.display(), keys.join(".")),
+            };
+            ConfigError(format!("{place}: {}", error.kind.to_string().trim_end()))
+        })
+    }
+}

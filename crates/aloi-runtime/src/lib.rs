@@ -1,0 +1,18 @@
+//! Configuration, and the models that it makes available.
+
+mod catalog;
+mod config;
+mod text;
+
+pub use aloi_model::Progress;
+pub use catalog::{Catalog, DEFAULT_MODEL, ModelError, ModelInfo};
+pub use config::{Config, ConfigError, ModelConfig, ProviderConfig};
+pub use text::{decode_text, read_text};
+
+/// The start of every HTTP client: rustls with the system's roots.
+pub fn http_client() -> reqwest::ClientBuilder {
+    // This fails only if a provider is already installed, and any will do.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    let agent = concat!("aloi/", env!("CARGO_PKG_VERSION"));
+    reqwest::Client::builder().user_agent(agent).connect_timeout(std::time::Duration::from_secs(10))
+}

@@ -1,0 +1,115 @@
+//! Decides whether a schema may be used, and compiles it.
+
+mod patterns;
+mod references;
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
+use serde_json::{Value, json};
+
+use crate::json::Indexed;
+
+/// A match that backtracks more than this counts as a violation. An unanchored pattern with look-around spends
+/// one on each character, so this is about the longest string that an output can hold.
+const BACKTRACK_LIMIT: usize = 100_000;
+
+/// Why a schema was refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("at #{path}: {problem}")]
+pub struct SchemaError {
+    /// A JSON Pointer into the schema.
+    pub path: String,
+    pub problem: String,
+}
+
+impl SchemaError {
+    pub(crate) fn new(path: impl Into<String>, problem: impl Into<String>) -> Self {
+        Self { path: path.into(), problem: problem.into() }
+    }
+}
+
+pub(crate) struct Admitted {
+    pub validator: Validator<Indexed>,
+    /// The most subschemas that apply to one value, one inside the other.
+    pub longest_chain: usize,
+    pub backtracks: bool,
+}
+
+pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
+    if !schema.is_object() {
+        return Err(not_an_object());
+    }
+    let (schema, draft) = with_known_draft(schema);
+    let survey = references::survey(&schema, draft)?;
+    let mut options = jsonschema::options_for::<Indexed>()
+        .offline()
+        .with_draft(draft)
+        .should_validate_formats(true)
+        .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(BACKTRACK_LIMIT));
+    if draft != Draft::Draft202012 {
+        for (name, check) in NEWER_FORMATS.iter() {
+            if !options.is_known_format(draft, name) {
+                options = options.with_format(*name, |text: &str| check.is_valid(&text.into()));
+            }
+        }
+    }
+    let validator = options.build(&schema).map_err(|error| invalid(&error))?;
+    if !survey.root_is_object {
+        return Err(not_an_object());
+    }
+    Ok(Admitted { validator, longest_chain: survey.longest_chain, backtracks: survey.backtracks })
+}
+
+/// Generators put these under older drafts' headers (Zod writes `uuid` under draft 7), and mean them to hold.
+static NEWER_FORMATS: LazyLock<Vec<(&str, Validator)>> = LazyLock::new(|| {
+    let names = "date time duration uuid idn-email idn-hostname iri iri-reference uri-reference uri-template \
+                 json-pointer relative-json-pointer regex";
+    let checker = |name| jsonschema::options().should_validate_formats(true).build(&json!({"format": name}));
+    names.split(' ').map(|name| (name, checker(name).expect("a lone format is a valid schema"))).collect()
+});
+
+/// A `$schema` that names no draft that we know is set aside, and the schema is read as 2020-12.
+fn with_known_draft(schema: &Value) -> (Cow<'_, Value>, Draft) {
+    match Draft::Draft202012.detect(schema) {
+        Draft::Unknown => {
+            let mut bare = schema.clone();
+            bare.as_object_mut().map(|root| root.shift_remove("$schema"));
+            (Cow::Owned(bare), Draft::Draft202012)
+        }
+        draft => (Cow::Borrowed(schema), draft),
+    }
+}
+
+fn not_an_object() -> SchemaError {
+    let problem = r#"the root must be a schema with "type": "object"; put any other value under one of its properties"#;
+    SchemaError::new("", problem)
+}
+
+fn invalid(error: &ValidationError<'_>) -> SchemaError {
+    let path = error.instance_path().as_str();
+    let found = crate::read::preview(error.instance());
+    let problem = if path.ends_with("/type") && error.instance().is_string() {
+        format!("{found} is not a type; use string, number, integer, boolean, array, object or null")
+    } else {
+        error.masked_with(found).to_string()
+    };
+    SchemaError::new(path, format!("not valid JSON Schema: {problem}"))
+}
+
+/// The JSON Pointer of `target`, which lies somewhere in `root`.
+fn locate(root: &Value, target: &Value) -> String {
+    fn search(value: &Value, target: &Value) -> Option<Vec<String>> {
+        let through = |segment: String, child| search(child, target).map(|rest| [vec![segment], rest].concat());
+        match value {
+            _ if std::ptr::eq(value, target) => Some(Vec::new()),
+            Value::Object(map) => map.iter().find_map(|(key, child)| through(key.clone(), child)),
+            Value::Array(items) => items.iter().enumerate().find_map(|(i, child)| through(i.to_string(), child)),
+            _ => None,
+        }
+    }
+    let mut path = String::new();
+    search(root, target).iter().flatten().for_each(|segment| crate::json::push_segment(&mut path, segment));
+    path
+}

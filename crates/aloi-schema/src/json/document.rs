@@ -1,0 +1,209 @@
+//! Compact JSON text, and one token for each of its keys and values.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Null,
+    True,
+    False,
+    /// At most 18 characters, with no fraction or exponent.
+    Integer,
+    /// At most 18 characters, with a fraction and no exponent.
+    Decimal,
+    /// Any other number. Exact arithmetic on it may be slow.
+    LongNumber,
+    String,
+    /// A string whose content differs from its text.
+    EscapedString,
+    Array,
+    Object,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Token {
+    pub kind: Kind,
+    pub start: u32,
+    pub end: u32,
+    /// The index of the token after this value and all that it holds.
+    pub next: u32,
+    /// A container's length, or an escaped string's index in `Document::unescaped`.
+    pub detail: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Document {
+    pub(super) text: String,
+    pub(super) tokens: Vec<Token>,
+    pub(super) unescaped: Vec<String>,
+    pub(super) repeats_keys: bool,
+    pub depth: usize,
+    /// Budget steps that reading one string costs; set from the schema's patterns.
+    pub string_cost: u32,
+}
+
+impl Document {
+    pub fn root(&self) -> Node<'_> {
+        Node { document: self, index: 0 }
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    pub fn repeats_keys(&self) -> bool {
+        self.repeats_keys
+    }
+
+    /// The path of a key that one object gives two different values.
+    pub fn conflicting_key(&self) -> Option<String> {
+        if !self.repeats_keys {
+            return None;
+        }
+        let nodes = (0..self.tokens.len() as u32).map(|index| Node { document: self, index });
+        nodes.filter(|node| node.kind() == Kind::Object).find_map(|object| {
+            let mut seen = HashMap::new();
+            object.members().find_map(|(key, value)| {
+                let earlier = seen.insert(key.string(), value)?;
+                (!earlier.same_value(value)).then(|| self.path_of(value.index))
+            })
+        })
+    }
+
+    /// The JSON Pointer of the value that token `index` is, or is the key of.
+    pub fn path_of(&self, index: u32) -> String {
+        let (mut node, mut path) = (self.root(), String::new());
+        while node.index < index {
+            let holds = |child: &Node<'_>| index < child.token().next;
+            let step = match node.kind() {
+                Kind::Object => node.members().find(|(_, v)| holds(v)).map(|(k, v)| (k.string().to_owned(), v)),
+                _ => node.elements().enumerate().find(|(_, v)| holds(v)).map(|(i, v)| (i.to_string(), v)),
+            };
+            let Some((segment, child)) = step else { break };
+            push_segment(&mut path, &segment);
+            node = child;
+        }
+        path
+    }
+}
+
+/// Appends one step to a JSON Pointer.
+pub(crate) fn push_segment(path: &mut String, segment: &str) {
+    path.push('/');
+    referencing::write_escaped_str(path, segment);
+}
+
+/// One key or value of a document.
+#[derive(Clone, Copy)]
+pub(crate) struct Node<'a> {
+    pub(super) document: &'a Document,
+    pub(super) index: u32,
+}
+
+impl<'a> Node<'a> {
+    #[inline]
+    pub(super) fn token(self) -> &'a Token {
+        &self.document.tokens[self.index as usize]
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        self.token().kind
+    }
+
+    /// The value as compact JSON.
+    #[inline]
+    pub fn text(self) -> &'a str {
+        let token = self.token();
+        &self.document.text[token.start as usize..token.end as usize]
+    }
+
+    /// The content of a string or key.
+    #[inline]
+    pub fn string(self) -> &'a str {
+        let token = self.token();
+        match token.kind {
+            Kind::EscapedString => &self.document.unescaped[token.detail as usize],
+            _ => &self.document.text[token.start as usize + 1..token.end as usize - 1],
+        }
+    }
+
+    /// How many members or elements a container has.
+    #[inline]
+    pub fn count(self) -> usize {
+        self.token().detail as usize
+    }
+
+    #[inline]
+    pub fn elements(self) -> Elements<'a> {
+        Elements { document: self.document, index: self.index + 1, end: self.token().next }
+    }
+
+    #[inline]
+    pub fn members(self) -> Members<'a> {
+        Members(self.elements())
+    }
+
+    pub fn member(self, name: &str) -> Option<Node<'a>> {
+        self.members().find(|(key, _)| key.string() == name).map(|(_, value)| value)
+    }
+
+    /// Equality as JSON Schema has it: numbers by value, members in any order.
+    pub fn same_value(self, other: Node<'_>) -> bool {
+        self.text() == other.text() || jsonschema::json::cmp::equal(&self.to_value(), &other.to_value())
+    }
+
+    /// A repeated key keeps its first place and its last value.
+    pub fn to_value(self) -> Value {
+        match self.kind() {
+            Kind::Null => Value::Null,
+            Kind::True => Value::Bool(true),
+            Kind::False => Value::Bool(false),
+            Kind::Integer | Kind::Decimal | Kind::LongNumber => Value::Number(self.number()),
+            Kind::String | Kind::EscapedString => Value::String(self.string().to_owned()),
+            Kind::Array => self.elements().map(Node::to_value).collect(),
+            Kind::Object => self.members().map(|(key, value)| (key.string(), value.to_value())).collect(),
+        }
+    }
+
+    pub(super) fn number(self) -> serde_json::Number {
+        self.text().parse().expect("the parser checked the number's syntax")
+    }
+}
+
+pub(crate) struct Elements<'a> {
+    document: &'a Document,
+    index: u32,
+    end: u32,
+}
+
+impl<'a> Iterator for Elements<'a> {
+    type Item = Node<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Node<'a>> {
+        if self.index >= self.end {
+            return None;
+        }
+        let node = Node { document: self.document, index: self.index };
+        self.index = node.token().next;
+        Some(node)
+    }
+}
+
+pub(crate) struct Members<'a>(Elements<'a>);
+
+impl<'a> Iterator for Members<'a> {
+    type Item = (Node<'a>, Node<'a>);
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        Some((self.0.next()?, self.0.next()?))
+    }
+}

@@ -1,0 +1,3 @@
+pub(crate) mod check;
+pub(crate) mod extract;
+pub(crate) mod models;

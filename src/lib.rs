@@ -1,0 +1,81 @@
+//! The `aloi` command line. Results go to standard output, and everything else to standard error.
+
+mod commands;
+mod input;
+mod progress;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use aloi_runtime::{Catalog, Config};
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use commands::{check, extract, models};
+
+/// Text and a JSON Schema in; conforming JSON out, or a precise error.
+#[derive(Parser)]
+#[command(name = "aloi", version, max_term_width = 100, after_help = "\
+Start here (no key needed: the default model runs on this machine):
+  aloi extract --schema order.json \"Order CMD-9912 shipped yesterday, for a total of 45000.\"
+
+Exit status: 0 everything conforms, 1 something does not, 2 bad usage or a refused schema.")]
+struct Cli {
+    /// Read this configuration instead of ./aloi.toml
+    #[arg(long, global = true, value_name = "FILE", env = "ALOI_CONFIG", display_order = 900)]
+    config: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Extract(extract::Args),
+    Check(check::Args),
+    Models(models::Args),
+}
+
+/// The exit status of a command that ran.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Conforms = 0,
+    Fails = 1,
+    BadUsage = 2,
+}
+
+impl Status {
+    fn of(conforms: bool) -> Self {
+        if conforms { Self::Conforms } else { Self::Fails }
+    }
+}
+
+/// Runs the command line and gives its exit status.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let Cli { config, command } = match Cli::try_parse_from(arguments) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let catalog = || Ok(Catalog::new(Config::load(config.as_deref())?, Arc::new(progress::Bar::default()))?);
+    let result: Result<Status> = match command {
+        Command::Check(args) => check::run(&args),
+        Command::Extract(args) => catalog().and_then(|catalog| extract::run(args, &catalog)),
+        Command::Models(args) => catalog().and_then(|catalog| models::run(&args, &catalog)),
+    };
+    result.unwrap_or_else(|error| {
+        // A reader that has seen enough, such as `head`, needs no message.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+            eprintln!("aloi: {error:#}");
+        }
+        Status::BadUsage
+    }) as u8
+}
+
+fn print_json(output: &mut impl Write, value: &impl serde::Serialize) -> std::io::Result<()> {
+    serde_json::to_writer(&mut *output, value)?;
+    writeln!(output)
+}
