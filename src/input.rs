@@ -32,7 +32,8 @@ impl Shape {
 pub(crate) fn read_schema(path: &Path) -> Result<Schema> {
     let text = read_text(Some(path))?;
     Schema::from_text(&text).map_err(|error| {
-        let is_field_list = parse_value(&text).is_ok_and(|value| value != serde_json::json!({}) && Fields::from_value(&value).is_ok());
+        let is_field_list =
+            parse_value(&text).is_ok_and(|value| value != serde_json::json!({}) && Fields::from_value(&value).is_ok());
         let hint = if is_field_list { " (this looks like a list of fields: use --fields)" } else { "" };
         anyhow!("the schema in {} is refused {error}{hint}", path.display())
     })

@@ -16,11 +16,16 @@ use commands::{check, extract, models};
 
 /// Text and a JSON Schema in; conforming JSON out, or a precise error.
 #[derive(Parser)]
-#[command(name = "aloi", version, max_term_width = 100, after_help = "\
+#[command(
+    name = "aloi",
+    version,
+    max_term_width = 100,
+    after_help = "\
 Start here (no key needed: the default model runs on this machine):
   aloi extract --schema order.json \"Order CMD-9912 shipped yesterday, for a total of 45000.\"
 
-Exit status: 0 everything conforms, 1 something does not, 2 bad usage or a refused schema.")]
+Exit status: 0 everything conforms, 1 something does not, 2 bad usage or a refused schema."
+)]
 struct Cli {
     /// Read this configuration instead of ./aloi.toml
     #[arg(long, global = true, value_name = "FILE", env = "ALOI_CONFIG", display_order = 900)]

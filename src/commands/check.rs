@@ -78,7 +78,8 @@ struct Line<'a, T> {
 
 fn check_cases(args: &Args, path: &Path, output: &mut impl Write) -> Result<Status> {
     let text = read_text(Some(path))?;
-    let refusal = |reason: &str, message: String| json!({"valid": false, "reason": reason, "message": message, "violations": []});
+    let refusal =
+        |reason: &str, message: String| json!({"valid": false, "reason": reason, "message": message, "violations": []});
     // Cases that share a schema usually follow each other.
     let (mut status, mut last) = (Status::Conforms, None);
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty()) {
@@ -86,7 +87,8 @@ fn check_cases(args: &Args, path: &Path, output: &mut impl Write) -> Result<Stat
             Ok(case) => case,
             Err(error) => {
                 let problem = error.to_string().replace(" at line 1 ", " at ");
-                let message = format!("line {number} of {} is not {{\"schema\", \"reply\"}}: {problem}", path.display());
+                let message =
+                    format!("line {number} of {} is not {{\"schema\", \"reply\"}}: {problem}", path.display());
                 eprintln!("aloi: {message}");
                 print_json(output, &refusal("case", message))?;
                 status = Status::BadUsage;
@@ -96,7 +98,9 @@ fn check_cases(args: &Args, path: &Path, output: &mut impl Write) -> Result<Stat
         last.take_if(|(source, _)| *source != schema.get());
         let (_, admitted) = last.get_or_insert_with(|| (schema.get(), Schema::from_text(schema.get())));
         let conforms = match (admitted, reply) {
-            (Err(error), _) => print_json(output, &Line { id, verdict: refusal("schema", error.to_string()) }).map(|()| false),
+            (Err(error), _) => {
+                print_json(output, &Line { id, verdict: refusal("schema", error.to_string()) }).map(|()| false)
+            }
             (Ok(_), None) => print_json(output, &Line { id, verdict: json!({"valid": true}) }).map(|()| true),
             (Ok(schema), Some(reply)) => {
                 let verdict = args.read(schema, &reply);

@@ -25,13 +25,19 @@ pub(crate) fn run(args: &Args, catalog: &Catalog) -> Result<Status> {
     for model in &models {
         let structured = if model.structured_output { "yes" } else { "no" };
         let mark = if model.id == catalog.default_model() { "  (default)" } else { "" };
-        writeln!(output, "{:width$}  {structured:10}  {:11}  {:12}{mark}", model.id, model.input_price, model.output_price)?;
+        writeln!(
+            output,
+            "{:width$}  {structured:10}  {:11}  {:12}{mark}",
+            model.id, model.input_price, model.output_price
+        )?;
     }
     eprintln!("\nPrices are credits for a million tokens. --model also takes, with no configuration:");
     eprintln!("  {:18}any Llama, SmolLM2, Mistral or Qwen model on Hugging Face", "local/OWNER/REPO");
     for (kind, variable) in Catalog::presets() {
         let state = match variable {
-            Some(variable) if std::env::var_os(variable).is_some_and(|key| !key.is_empty()) => format!("{variable} is set"),
+            Some(variable) if std::env::var_os(variable).is_some_and(|key| !key.is_empty()) => {
+                format!("{variable} is set")
+            }
             Some(variable) => format!("needs {variable}"),
             None => "a server on this machine".to_owned(),
         };

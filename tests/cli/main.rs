@@ -1,1 +1,8 @@
-fn main(){}
+//! The binary, as people run it.
+
+mod check;
+mod docs;
+mod extract;
+#[cfg(feature = "local")]
+mod hub;
+mod support;

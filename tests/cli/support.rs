@@ -64,7 +64,9 @@ impl Folder {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         let inherited = std::env::vars().map(|(name, _)| name);
-        for name in inherited.filter(|name| (name.starts_with("ALOI_") && name != "ALOI_CACHE_DIR") || name.ends_with("_API_KEY")) {
+        for name in inherited
+            .filter(|name| (name.starts_with("ALOI_") && name != "ALOI_CACHE_DIR") || name.ends_with("_API_KEY"))
+        {
             command.env_remove(name);
         }
         command.current_dir(self.root.path()).envs(self.variables.iter().cloned());
@@ -88,4 +90,24 @@ pub fn finish(command: &mut Command, input: &[u8]) -> Ran {
     let output = child.wait_with_output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Ran { status: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
+
+/// Runs the chosen `$ ` lines of the manual's `console` blocks, compares their output, and counts them.
+pub fn run_examples(is_chosen: impl Fn(&str) -> bool) -> usize {
+    let root = PathBuf::from(env!("CARGO_MANIFEST_DIR"));
+    let binary = PathBuf::from(env!("CARGO_BIN_EXE_aloi"));
+    let path = format!("{}:{}", binary.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let folder = Folder::new().variable("PATH", path);
+    std::os::unix::fs::symlink(root.join("examples"), folder.path("examples")).unwrap();
+    let pages =
+        root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let manual: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
+    let blocks = manual.split("```console").skip(1).map(|rest| rest.split_once("\n```\n").unwrap().0);
+    let examples =
+        blocks.flat_map(|block| block.split("\n$ ").skip(1)).map(|example| example.split_once('\n').unwrap());
+    let check = |(command, shown): &(&str, &str)| {
+        let ran = finish(folder.command("sh").args(["-c", command]), b"");
+        assert_eq!(ran.stdout.trim(), shown.trim(), "{command}: {ran:?}");
+    };
+    examples.filter(|(command, _)| is_chosen(command)).inspect(check).count()
 }

@@ -3,20 +3,12 @@
 use std::sync::Arc;
 
 use aloi_run::{OutputMode, Settings, Spec};
-use aloi_runtime::{Catalog, Config, Progress};
+use aloi_runtime::{Catalog, Config};
 use aloi_schema::Schema;
 use futures_util::StreamExt;
 use serde_json::Value;
 
 use crate::{json_lines, test_model};
-
-struct Quiet;
-
-impl Progress for Quiet {
-    fn begin(&self, _: &str, _: u64) {}
-    fn advance(&self, _: u64) {}
-    fn end(&self) {}
-}
 
 fn alike(given: &Value, expected: &Value) -> bool {
     let plain = |text: &str| text.to_lowercase().replace(|c| " ,./-_*^".contains(c), "").replace('\'', "\"");
@@ -33,7 +25,7 @@ fn alike(given: &Value, expected: &Value) -> bool {
 
 #[tokio::test]
 async fn extraction_tasks_conform_and_are_mostly_right() {
-    let catalog = &Catalog::new(Config::load(None).unwrap(), Arc::new(Quiet)).unwrap();
+    let catalog = &Catalog::new(Config::load(None).unwrap(), Arc::new(())).unwrap();
     let every = std::env::var("ALOI_TEST_EVERY").map_or(1, |every| every.parse().unwrap());
     let tasks: Vec<Value> = json_lines("data/extraction.jsonl").into_iter().step_by(every).collect();
     let runs = tasks.iter().map(|task| async move {

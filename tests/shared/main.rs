@@ -22,3 +22,8 @@ fn json_lines(path: &str) -> Vec<Value> {
 fn test_model() -> String {
     std::env::var("ALOI_TEST_MODEL").unwrap_or("local/HuggingFaceTB/SmolLM2-135M-Instruct".into())
 }
+
+#[test]
+fn the_default_model_prints_what_the_manual_shows() {
+    assert!(support::run_examples(|command| command.contains("aloi extract")) >= 1);
+}

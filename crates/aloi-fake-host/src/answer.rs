@@ -28,7 +28,7 @@ pub struct Answer {
     pub(crate) finish: Finish,
     /// Input, cached input and output tokens.
     pub(crate) usage: Option<[u64; 3]>,
-    raw: Option<(u16, String)>,
+    raw: Option<(u16, Vec<u8>)>,
     headers: Vec<(&'static str, String)>,
     delay: Duration,
     pace: Duration,
@@ -43,7 +43,11 @@ impl Answer {
 
     /// This status and body, whatever was asked.
     pub fn raw(status: u16, body: impl ToString) -> Self {
-        Self { raw: Some((status, body.to_string())), ..Self::default() }
+        Self::bytes(status, body.to_string().into_bytes())
+    }
+
+    pub fn bytes(status: u16, body: Vec<u8>) -> Self {
+        Self { raw: Some((status, body)), ..Self::default() }
     }
 
     /// An error in OpenAI's shape.
@@ -87,8 +91,10 @@ impl Answer {
         wait(self.delay).await;
         let (status, media_type, frames) = match &self.raw {
             Some((status, body)) => (*status, "application/json", vec![body.clone()]),
-            None if request.body["stream"] == Value::Bool(true) => (200, "text/event-stream", chat::frames(&self)),
-            None => (200, "application/json", vec![chat::whole(&self).to_string()]),
+            None if request.body["stream"] == Value::Bool(true) => {
+                (200, "text/event-stream", chat::frames(&self).into_iter().map(String::into_bytes).collect())
+            }
+            None => (200, "application/json", vec![chat::whole(&self).to_string().into_bytes()]),
         };
         let mut response = Response::builder().status(status);
         for (name, value) in &self.headers {
@@ -98,7 +104,7 @@ impl Answer {
             response = response.header("content-type", media_type);
         }
         let (mut left, pace) = (self.cut_after.unwrap_or(usize::MAX), self.pace);
-        let frames = frames.into_iter().map(String::into_bytes).map_while(move |mut frame| {
+        let frames = frames.into_iter().map_while(move |mut frame| {
             frame.truncate(left);
             left -= frame.len();
             (!frame.is_empty()).then_some(frame)

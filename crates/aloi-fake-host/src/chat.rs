@@ -33,7 +33,8 @@ pub(crate) fn whole(answer: &Answer) -> Value {
 }
 
 pub(crate) fn frames(answer: &Answer) -> Vec<String> {
-    let delta = |delta: Value, reason: Value| json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]});
+    let delta =
+        |delta: Value, reason: Value| json!({"choices": [{"index": 0, "delta": delta, "finish_reason": reason}]});
     let mut frames = vec![delta(json!({"role": "assistant"}), Value::Null)];
     frames.extend(answer.pieces().into_iter().map(|piece| delta(json!({field(answer): piece}), Value::Null)));
     frames.push(delta(json!({}), finish_reason(answer).into()));

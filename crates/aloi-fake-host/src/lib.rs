@@ -2,6 +2,7 @@
 
 mod answer;
 mod chat;
+pub mod tiny_model;
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
@@ -53,7 +54,8 @@ impl FakeHost {
             socket.listen(4096).expect("a listener")
         };
         let origin = format!("http://{}", listener.local_addr().expect("a bound address"));
-        let app = axum::Router::new().fallback(respond).layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&shared));
+        let app =
+            axum::Router::new().fallback(respond).layer(DefaultBodyLimit::disable()).with_state(Arc::clone(&shared));
         let (stop, stopped) = oneshot::channel();
         std::thread::spawn(move || {
             runtime.spawn(axum::serve(listener, app).into_future());
@@ -64,7 +66,12 @@ impl FakeHost {
 
     /// Replaces the script, and forgets what was received.
     pub fn script(&self, answers: impl IntoIterator<Item = Answer>) {
-        *self.shared.lock().expect("no responder panicked") = Shared { responder: Box::new(in_order(answers)), received: Vec::new() };
+        *self.shared.lock().expect("no responder panicked") =
+            Shared { responder: Box::new(in_order(answers)), received: Vec::new() };
+    }
+
+    pub fn origin(&self) -> &str {
+        &self.origin
     }
 
     pub fn base_url(&self) -> String {

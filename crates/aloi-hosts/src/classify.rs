@@ -112,11 +112,12 @@ impl HostError {
         let status = self.status.map(u64::from).or(embedded_status.filter(|code| (400..600).contains(code)));
         let (said, sent) = (self.detail.to_string().to_lowercase(), String::from_utf8_lossy(sent).to_lowercase());
         let about_schema = |kind| matches!(kind, FailureKind::SchemaUnsupported | FailureKind::SchemaRejected);
-        let sign = SIGNS.iter().filter(|(kind, ..)| carried_schema || !about_schema(*kind)).find(|(_, codes, fragments)| {
-            // Hosts quote requests in their errors, so wording that the caller wrote proves nothing.
-            self.codes().any(|code| codes.iter().any(|known| code.ends_with(known)))
-                || fragments.iter().any(|fragment| said.contains(fragment) && !sent.contains(fragment))
-        });
+        let sign =
+            SIGNS.iter().filter(|(kind, ..)| carried_schema || !about_schema(*kind)).find(|(_, codes, fragments)| {
+                // Hosts quote requests in their errors, so wording that the caller wrote proves nothing.
+                self.codes().any(|code| codes.iter().any(|known| code.ends_with(known)))
+                    || fragments.iter().any(|fragment| said.contains(fragment) && !sent.contains(fragment))
+            });
         match (sign, status) {
             (Some((kind, ..)), _) => *kind,
             (None, Some(401 | 403)) => FailureKind::Key,
@@ -156,7 +157,8 @@ impl HostError {
 
 pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok();
-    let seconds = |name, scale: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * scale).ok();
+    let seconds =
+        |name, scale: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * scale).ok();
     let date = || httpdate::parse_http_date(header("retry-after")?).ok()?.duration_since(SystemTime::now()).ok();
     seconds("retry-after-ms", 0.001).or_else(|| seconds("retry-after", 1.0)).or_else(date)
 }

@@ -60,13 +60,20 @@ impl Host {
         }
         let response = post.send().await.map_err(|error| {
             let place = self.url.origin().ascii_serialization();
-            Fault::Broken(format!("cannot be reached at {place} ({}); check the network and base_url", root_cause(&error)))
+            Fault::Broken(format!(
+                "cannot be reached at {place} ({}); check the network and base_url",
+                root_cause(&error)
+            ))
         })?;
         let status = response.status();
         if !status.is_success() {
             let retry_after = retry_after(response.headers());
             let body = read_body(response).await.unwrap_or_default();
-            return Err(Fault::Said(HostError { status: Some(status.as_u16()), retry_after, ..HostError::in_body(&body) }));
+            return Err(Fault::Said(HostError {
+                status: Some(status.as_u16()),
+                retry_after,
+                ..HostError::in_body(&body)
+            }));
         }
         let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
         if media_type.is_some_and(|media_type| media_type.starts_with(b"text/event-stream")) {

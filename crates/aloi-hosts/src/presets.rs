@@ -13,8 +13,13 @@ pub struct Preset {
     pub(crate) stream_options: bool,
 }
 
-const CHAT: Preset =
-    Preset { kind: "openai-chat", base_url: None, api_key_env: None, cap_field: "max_completion_tokens", stream_options: true };
+const CHAT: Preset = Preset {
+    kind: "openai-chat",
+    base_url: None,
+    api_key_env: None,
+    cap_field: "max_completion_tokens",
+    stream_options: true,
+};
 
 pub const PRESETS: &[Preset] = &[
     CHAT,
@@ -26,7 +31,12 @@ pub const PRESETS: &[Preset] = &[
         cap_field: "max_tokens",
         stream_options: false,
     },
-    Preset { kind: "groq", base_url: Some("https://api.groq.com/openai/v1"), api_key_env: Some("GROQ_API_KEY"), ..CHAT },
+    Preset {
+        kind: "groq",
+        base_url: Some("https://api.groq.com/openai/v1"),
+        api_key_env: Some("GROQ_API_KEY"),
+        ..CHAT
+    },
     Preset { kind: "ollama", base_url: Some("http://localhost:11434/v1"), cap_field: "max_tokens", ..CHAT },
 ];
 

@@ -36,7 +36,8 @@ impl ChatTemplate {
             Err(Error::new(ErrorKind::InvalidOperation, message))
         });
         environment.add_template_owned("chat", source).context("cannot read the model's chat template")?;
-        let token = |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default().to_owned();
+        let token =
+            |name: &str| config[name].as_str().or(config[name]["content"].as_str()).unwrap_or_default().to_owned();
         Ok(Self { environment, begin: token("bos_token"), end_of_turn: token("eos_token") })
     }
 

@@ -55,13 +55,17 @@ impl Engine {
 
     pub fn submit(&self, task: Task) -> Result<UnboundedReceiver<Event>, Failure> {
         let too_long = |size: String| {
-            Failure::new(FailureKind::InputTooLong, format!("the prompt takes {size}, and the model holds {} tokens", self.context))
+            Failure::new(
+                FailureKind::InputTooLong,
+                format!("the prompt takes {size}, and the model holds {} tokens", self.context),
+            )
         };
         let bytes: usize = task.messages.iter().map(|(_, text)| text.len()).sum();
         if bytes > self.context * MAX_TOKEN_BYTES {
             return Err(too_long(format!("{bytes} bytes")));
         }
-        let prompt = self.template.tokens(&self.vocabulary, &task.messages).map_err(|error| broken(format!("{error:#}")))?;
+        let prompt =
+            self.template.tokens(&self.vocabulary, &task.messages).map_err(|error| broken(format!("{error:#}")))?;
         if prompt.len() + MIN_REPLY_TOKENS > self.context {
             return Err(too_long(format!("{} tokens", prompt.len())));
         }

@@ -62,13 +62,17 @@ fn relax(schema: &mut Value, stands_alone: bool) {
         "x-guidance" | "$schema" | "$id" | "id" => false,
         _ => true,
     });
-    let combines = ["allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"].iter().any(|k| keywords.contains_key(*k));
+    let combines =
+        ["allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"].iter().any(|k| keywords.contains_key(*k));
     if let Some(properties) = keywords.get("properties").and_then(Value::as_object).filter(|p| !p.is_empty())
         && stands_alone
         && !combines
-        && keywords.get("required").and_then(Value::as_array).into_iter().flatten().all(|name| {
-            name.as_str().is_some_and(|name| properties.contains_key(name))
-        })
+        && keywords
+            .get("required")
+            .and_then(Value::as_array)
+            .into_iter()
+            .flatten()
+            .all(|name| name.as_str().is_some_and(|name| properties.contains_key(name)))
     {
         keywords.entry("additionalProperties").or_insert(false.into());
     }
@@ -82,7 +86,9 @@ fn relax(schema: &mut Value, stands_alone: bool) {
         };
         match value {
             Value::Array(members) => members.iter_mut().for_each(|member| relax(member, stands_alone)),
-            Value::Object(_) if matches!(keyword.as_str(), "items" | "additionalProperties") => relax(value, stands_alone),
+            Value::Object(_) if matches!(keyword.as_str(), "items" | "additionalProperties") => {
+                relax(value, stands_alone)
+            }
             Value::Object(named) => named.values_mut().for_each(|member| relax(member, stands_alone)),
             _ => {}
         }

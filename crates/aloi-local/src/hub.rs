@@ -71,7 +71,11 @@ impl Hub {
     /// With no `cache`, models go under the user's cache folder.
     pub fn new(cache: Option<PathBuf>, client: fn() -> ClientBuilder, progress: Arc<dyn Progress>) -> Result<Self> {
         let cache = cache.or_else(|| Some(dirs::cache_dir()?.join("aloi")));
-        Ok(Self { cache: cache.context("there is no home folder to keep models in; set ALOI_CACHE_DIR")?, progress, client })
+        Ok(Self {
+            cache: cache.context("there is no home folder to keep models in; set ALOI_CACHE_DIR")?,
+            progress,
+            client,
+        })
     }
 
     /// The folder that holds the model. The network is used only if something is missing from it.
@@ -81,7 +85,8 @@ impl Hub {
             Source::Repository(repository) => repository,
         };
         let folder = self.cache.join("models").join(repository);
-        let manifest = fs::read(folder.join(MANIFEST)).ok().and_then(|json| serde_json::from_slice::<Vec<Entry>>(&json).ok());
+        let manifest =
+            fs::read(folder.join(MANIFEST)).ok().and_then(|json| serde_json::from_slice::<Vec<Entry>>(&json).ok());
         if !manifest.is_some_and(|entries| entries.iter().all(|entry| entry.is_in(&folder))) {
             let downloaded = self.download(repository, &folder).await;
             self.progress.end();
@@ -101,7 +106,8 @@ impl Hub {
         ensure!(entries.iter().any(Entry::is_weights), "it has no model.safetensors, the only weights that aloi reads");
 
         let unwritable = || format!("cannot write to {}; set ALOI_CACHE_DIR to another folder", folder.display());
-        let lock = fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock"))).with_context(unwritable)?;
+        let lock =
+            fs::create_dir_all(folder).and_then(|()| File::create(folder.join(".lock"))).with_context(unwritable)?;
         let _lock = tokio::task::spawn_blocking(move || lock.lock().map(|()| lock)).await??;
         let url = |entry: &Entry| format!("{endpoint}/{repository}/resolve/main/{}", entry.path);
         let missing = || entries.iter().filter(|entry| !entry.is_in(folder));
@@ -157,7 +163,9 @@ async fn get(client: &Client, url: &str, from: u64) -> Result<Response> {
     })?;
     match response.status().as_u16() {
         200..300 => Ok(response),
-        401 | 403 | 404 => bail!("the hub has no such model open to you; check its name, or set HF_TOKEN if it is gated"),
+        401 | 403 | 404 => {
+            bail!("the hub has no such model open to you; check its name, or set HF_TOKEN if it is gated")
+        }
         status => bail!("the hub answered HTTP {status}; run again later"),
     }
 }

@@ -93,6 +93,11 @@ impl Model for LocalModel {
     }
 }
 
+/// The roles and texts that the model is shown for a request.
+pub fn conversation(request: &Request<'_>) -> Vec<(&'static str, String)> {
+    prompt::Task::new(request).messages
+}
+
 fn broken(cause: impl std::fmt::Display) -> Failure {
     Failure::new(FailureKind::Other, format!("the embedded engine failed: {cause}"))
 }

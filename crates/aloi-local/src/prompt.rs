@@ -32,42 +32,38 @@ pub(crate) struct Task {
     pub schema: Option<Arc<Schema>>,
     pub temperature: f32,
     pub max_output_tokens: Option<u32>,
-    /// A first reply went wrong, so this one is steered away from repeating itself.
-    pub is_correction: bool,
+    /// The reply before this one never ended, though the caller set no limit.
+    pub follows_loop: bool,
 }
 
 impl Task {
     pub fn new(request: &Request<'_>) -> Self {
         let role = |role| if role == Role::User { "user" } else { "assistant" };
-        let mut turns: Vec<_> = request.messages.iter().map(|message| (role(message.role), message.text.to_string())).collect();
-        let source = request.messages.iter().map(|message| message.text.as_ref()).collect::<Vec<_>>().join("\n");
+        let mut turns: Vec<_> =
+            request.messages.iter().map(|message| (role(message.role), message.text.to_string())).collect();
         let instructions = request.instructions.trim();
+        let source = format!("{}\n{instructions}", turns.first().map_or("", |(_, text)| text));
         let mut messages = Vec::new();
         if let Some((schema, (_, text))) = request.schema.zip(turns.first_mut()) {
-            let ov = |n: &str, d: &str| std::env::var(n).unwrap_or(d.into());
-            messages.extend([("system", ov("P_SYS", SYSTEM))]);
-            for n in ["", "2"] {
-                let t = ov(&format!("P_TASK{n}"), if n.is_empty() { EXAMPLE_TASK } else { "" });
-                if !t.is_empty() { messages.extend([("user", t), ("assistant", ov(&format!("P_REPLY{n}"), EXAMPLE_REPLY))]); }
-            }
+            let opening = [("system", SYSTEM), ("user", EXAMPLE_TASK), ("assistant", EXAMPLE_REPLY)];
+            messages.extend(opening.map(|(role, text)| (role, text.to_owned())));
             *text = format!("{instructions}\n\n{}\nText: {text}", outline(schema)).trim_start().to_owned();
         } else if !instructions.is_empty() {
             messages.push(("system", instructions.to_owned()));
         }
-        let is_correction = request.schema.is_some() && turns.len() > 1;
+        let is_unfinished =
+            |(role, text): &(&str, String)| *role == "assistant" && aloi_schema::parse_value(text).is_err();
+        let follows_loop = request.max_output_tokens.is_none() && turns.iter().any(is_unfinished);
         messages.append(&mut turns);
         let (temperature, max_output_tokens) = (request.temperature.unwrap_or(0.0) as f32, request.max_output_tokens);
-        Self { messages, source, schema: request.schema.cloned(), temperature, max_output_tokens, is_correction }
+        Self { messages, source, schema: request.schema.cloned(), temperature, max_output_tokens, follows_loop }
     }
 }
 
-/// The schema as a list of fields, or as it is where a list would hide something.
+/// The schema as a list of fields, or as it is where a list would hide something. A list leaves out the root's
+/// description, which small models copy into their values.
 fn outline(schema: &Schema) -> String {
-    let mut list = Outline { root: schema.value(), text: String::new(), limit: 4 * schema.text().len() };
-    if let Some(description) = schema.value()["description"].as_str() && std::env::var("P_NODESC").is_err() {
-        let _ = writeln!(list.text, "{description}");
-    }
-    list.text.push_str("Fields:\n");
+    let mut list = Outline { root: schema.value(), text: "Fields:\n".into(), limit: 4 * schema.text().len() };
     match list.fields(schema.value(), 0) {
         Some(()) if list.text.contains("\n- ") => list.text,
         _ => format!("JSON Schema: {}\n", schema.text()),
@@ -94,7 +90,8 @@ impl<'a> Outline<'a> {
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             let (inner, nullable) = self.plain(property)?;
             let mut notes = vec![self.kind(inner, 0)? + if nullable { " or null" } else { "" }];
-            let stated = CONSTRAINTS.split(' ').filter_map(|keyword| Some(format!("{keyword} {}", inner.get(keyword)?)));
+            let stated =
+                CONSTRAINTS.split(' ').filter_map(|keyword| Some(format!("{keyword} {}", inner.get(keyword)?)));
             notes.extend(stated);
             if !schema["required"].as_array().is_some_and(|required| required.iter().any(|other| other == name)) {
                 notes.push("optional".into());
@@ -128,7 +125,8 @@ impl<'a> Outline<'a> {
         for _ in 0..Self::MAX_DEPTH {
             let union = ["anyOf", "oneOf", "allOf"].iter().find_map(|keyword| schema[keyword].as_array());
             let others = ["if", "not", "prefixItems", "patternProperties", "dependentRequired", "dependentSchemas"];
-            if others.iter().any(|keyword| schema.get(keyword).is_some()) || schema["additionalProperties"].is_object() {
+            if others.iter().any(|keyword| schema.get(keyword).is_some()) || schema["additionalProperties"].is_object()
+            {
                 return None;
             }
             schema = match (schema["$ref"].as_str(), union.map(Vec::as_slice)) {

@@ -44,13 +44,16 @@ impl Vocabulary {
         ensure!(words.len() <= size && ends.iter().all(|&id| (id as usize) < size), "the tokenizer is another model's");
         words.resize(size, Vec::new());
         let trie = TokTrie::from(&TokRxInfo::new(size as u32, end), &words);
-        let tokenizer = tokenizers::from_str(&json.to_string()).map_err(|error| anyhow!("cannot read tokenizer.json: {error}"))?;
+        let tokenizer =
+            tokenizers::from_str(&json.to_string()).map_err(|error| anyhow!("cannot read tokenizer.json: {error}"))?;
         Ok(Self { tokenizer, trie, controls, ends })
     }
 
     pub fn encode(&self, text: &str) -> Result<Vec<u32>> {
-        let options = EncodeOptions::no_specials().with_encode_special_tokens(true).without_truncation().without_padding();
-        let encodings = self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!("cannot tokenise: {error}"))?;
+        let options =
+            EncodeOptions::no_specials().with_encode_special_tokens(true).without_truncation().without_padding();
+        let encodings =
+            self.tokenizer.encode(text, &options).wait().map_err(|error| anyhow!("cannot tokenise: {error}"))?;
         Ok(encodings.iter().flat_map(|encoding| encoding.ids()).copied().collect())
     }
 

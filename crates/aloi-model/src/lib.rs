@@ -123,3 +123,10 @@ pub trait Progress: Send + Sync {
     fn advance(&self, bytes: u64);
     fn end(&self);
 }
+
+/// Tells nobody.
+impl Progress for () {
+    fn begin(&self, _: &str, _: u64) {}
+    fn advance(&self, _: u64) {}
+    fn end(&self) {}
+}

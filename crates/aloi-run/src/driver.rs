@@ -209,7 +209,7 @@ impl Calling<'_> {
                 Step::Failed { kind: self.kind, model, cause, message, duration_ms }
             }
             Err(Interruption::Halt(halt)) => {
-                let reply = (!streamed.is_empty()).then(|| Reply { text: streamed, stop: Stop::Length, usage: None });
+                let reply = (!streamed.is_empty()).then_some(Reply { text: streamed, stop: Stop::Length, usage: None });
                 Step::Halted { halt, cut_off: reply.map(|reply| self.billed(reply, None)) }
             }
         }
@@ -218,7 +218,8 @@ impl Calling<'_> {
     fn billed(&self, reply: Reply, verdict: Option<Result<Conforming, Rejection>>) -> Call {
         let (input_tokens, output_tokens) = (self.request.estimated_tokens(), estimate_tokens(reply.text.len()));
         let mut usage = reply.usage.unwrap_or(Usage { input_tokens, cached_input_tokens: 0, output_tokens });
-        (usage.input_tokens, usage.output_tokens) = (usage.input_tokens.min(MAX_TOKENS), usage.output_tokens.min(MAX_TOKENS));
+        (usage.input_tokens, usage.output_tokens) =
+            (usage.input_tokens.min(MAX_TOKENS), usage.output_tokens.min(MAX_TOKENS));
         let (value, rejection) = match verdict {
             Some(Ok(value)) => (Some(value), None),
             Some(Err(rejection)) => (None, Some(rejection)),

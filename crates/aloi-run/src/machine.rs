@@ -76,7 +76,9 @@ fn code_of(cause: FailureKind) -> ErrorCode {
 fn halted(spec: &Spec, halt: Halt) -> Ending {
     match halt {
         Halt::Cancelled => Ending::Cancelled,
-        Halt::Timeout => failed(ErrorCode::RunTimeout, &format!("the run passed its timeout of {} s", spec.settings.timeout)),
+        Halt::Timeout => {
+            failed(ErrorCode::RunTimeout, &format!("the run passed its timeout of {} s", spec.settings.timeout))
+        }
         Halt::InsufficientCredits => failed(ErrorCode::InsufficientCredits, "the account has no credits left"),
         Halt::BudgetExceeded => failed(ErrorCode::BudgetExceeded, "max_credits is spent"),
         Halt::Crashed => failed(ErrorCode::InternalError, "the run stopped its worker each time that it was tried"),

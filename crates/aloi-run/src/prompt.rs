@@ -57,5 +57,7 @@ fn correction(rejection: &Rejection) -> String {
         Reason::Truncated => "That reply was cut off. Be brief, and do not repeat yourself.".to_owned(),
         _ => format!("That reply cannot be used: {}.", rejection.message),
     };
-    format!("{fault}\n\nRead the source again and reply with the whole JSON object alone. Never make up a value to fit.")
+    format!(
+        "{fault}\n\nRead the source again and reply with the whole JSON object alone. Never make up a value to fit."
+    )
 }

@@ -93,9 +93,10 @@ where
     T: PartialOrd + std::fmt::Display,
 {
     match value {
-        Some(value) if !range.contains(&value) => {
-            Err(InvalidField { field, problem: format!("must be from {} to {}, not {value}", range.start(), range.end()) })
-        }
+        Some(value) if !range.contains(&value) => Err(InvalidField {
+            field,
+            problem: format!("must be from {} to {}, not {value}", range.start(), range.end()),
+        }),
         _ => Ok(()),
     }
 }

@@ -58,7 +58,8 @@ impl Catalog {
         }
         let named = catalog.listed().map(|id| split(id).map(|(provider, _)| provider));
         for provider in catalog.config.providers.keys().map(|name| Ok(name.as_str())).chain(named) {
-            let checked = provider.and_then(|name| if name == LOCAL { Ok(()) } else { catalog.provider(name).map(drop) });
+            let checked =
+                provider.and_then(|name| if name == LOCAL { Ok(()) } else { catalog.provider(name).map(drop) });
             checked.map_err(|error| ConfigError(error.0))?;
         }
         Ok(catalog)
@@ -80,7 +81,13 @@ impl Catalog {
 
     pub fn info(&self, id: &str) -> ModelInfo {
         let Prices { input_price, output_price, cached_input_price } = self.frozen(id).prices;
-        ModelInfo { id: id.to_owned(), structured_output: self.is_structured(id), input_price, output_price, cached_input_price }
+        ModelInfo {
+            id: id.to_owned(),
+            structured_output: self.is_structured(id),
+            input_price,
+            output_price,
+            cached_input_price,
+        }
     }
 
     /// The hosts that need no configuration, each with the variable for its key.
@@ -148,11 +155,14 @@ impl Catalog {
             None => {
                 let own = self.config.providers.keys().map(String::as_str);
                 let known = listing([LOCAL].into_iter().chain(own).chain(Self::presets().map(|(kind, _)| kind)));
-                ModelError(format!("unknown provider `{name}`; use one of {known}, or add [providers.{name}] to aloi.toml"))
+                ModelError(format!(
+                    "unknown provider `{name}`; use one of {known}, or add [providers.{name}] to aloi.toml"
+                ))
             }
         })?;
         let base_url = provider.base_url.as_deref().or(preset.base_url);
-        let base_url = base_url.ok_or_else(|| refuse(format!("set `base_url` under [providers.{name}] in aloi.toml")))?;
+        let base_url =
+            base_url.ok_or_else(|| refuse(format!("set `base_url` under [providers.{name}] in aloi.toml")))?;
         let url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok((provider, preset, url.ok_or_else(|| refuse("`base_url` must be an http:// or https:// URL".into()))?))
     }

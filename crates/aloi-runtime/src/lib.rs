@@ -11,8 +11,6 @@ pub use text::{decode_text, read_text};
 
 /// The start of every HTTP client: rustls with the system's roots.
 pub fn http_client() -> reqwest::ClientBuilder {
-    // This fails only if a provider is already installed, and any will do.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let agent = concat!("aloi/", env!("CARGO_PKG_VERSION"));
     reqwest::Client::builder().user_agent(agent).connect_timeout(std::time::Duration::from_secs(10))
 }

@@ -57,12 +57,16 @@ impl Fields {
                 return Err(FieldsError(format!("the field {name:?} has no \"type\"; {example}")));
             };
             let &(python_type, json_type) = TYPES.iter().find(|(known, _)| named == known).ok_or_else(|| {
-                FieldsError(format!("the field {name:?} has the unknown type {named}; use str, int, float, bool or list"))
+                FieldsError(format!(
+                    "the field {name:?} has the unknown type {named}; use str, int, float, bool or list"
+                ))
             })?;
             let required = match spec.get("obligatoire") {
                 None | Some(Value::Null) => false,
                 Some(Value::Bool(required)) => *required,
-                Some(_) => return Err(FieldsError(format!("\"obligatoire\" of the field {name:?} must be true or false"))),
+                Some(_) => {
+                    return Err(FieldsError(format!("\"obligatoire\" of the field {name:?} must be true or false")));
+                }
             };
             Ok(Field { name: name.clone(), python_type, json_type, required })
         };

@@ -91,7 +91,9 @@ impl Schema {
             !declared.contains_key("properties")
                 && copy.kind() == Kind::Object
                 && copy.count() == declared.len()
-                && copy.members().all(|(key, value)| declared.contains_key(key.string()) && value.kind() == Kind::Object)
+                && copy
+                    .members()
+                    .all(|(key, value)| declared.contains_key(key.string()) && value.kind() == Kind::Object)
                 && object.member("type").is_some_and(|kind| kind.text() == "\"object\"")
         });
         outline || object.equals_value(&self.value)

@@ -7,7 +7,8 @@ pub(crate) fn request_body(preset: &Preset, model: &str, request: &Request<'_>, 
     let mut system = request.instructions.to_owned();
     if let Some(schema) = request.schema {
         // Some hosts enforce a schema without letting the model read its descriptions.
-        system = format!("{system}\n\nReply with one JSON object that conforms to this JSON Schema:\n{}", schema.text());
+        system =
+            format!("{system}\n\nReply with one JSON object that conforms to this JSON Schema:\n{}", schema.text());
     }
     let system = (!system.trim().is_empty()).then(|| json!({"role": "system", "content": system.trim()}));
     let turns = request.messages.iter().map(|message| json!({"role": message.role, "content": message.text}));

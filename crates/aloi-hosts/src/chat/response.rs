@@ -55,8 +55,13 @@ impl WireUsage {
         let input_tokens = self.prompt_tokens?;
         // Gemini behind this protocol counts its reasoning in the total alone.
         let rest = self.total_tokens.map(|total| total.saturating_sub(input_tokens));
-        let cached = self.prompt_tokens_details.and_then(|details| details.cached_tokens).or(self.prompt_cache_hit_tokens);
-        Some(Usage { input_tokens, cached_input_tokens: cached.unwrap_or(0), output_tokens: self.completion_tokens.max(rest)? })
+        let cached =
+            self.prompt_tokens_details.and_then(|details| details.cached_tokens).or(self.prompt_cache_hit_tokens);
+        Some(Usage {
+            input_tokens,
+            cached_input_tokens: cached.unwrap_or(0),
+            output_tokens: self.completion_tokens.max(rest)?,
+        })
     }
 }
 
@@ -123,7 +128,9 @@ impl Stream {
             return Err(Fault::Broken("sent a reply with no choices".into()));
         }
         let stop = match self.finish_reason.as_deref() {
-            _ if !self.refusal.is_empty() => return Ok(Reply { text: self.refusal, stop: Stop::Refusal, usage: self.usage }),
+            _ if !self.refusal.is_empty() => {
+                return Ok(Reply { text: self.refusal, stop: Stop::Refusal, usage: self.usage });
+            }
             Some("length" | "model_length") => Stop::Length,
             Some("content_filter") => Stop::Refusal,
             Some(reason @ ("error" | "insufficient_system_resource" | "aborted")) => {

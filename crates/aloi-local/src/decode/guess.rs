@@ -16,7 +16,9 @@ pub(super) fn continuation<'a>(source: &'a [u8], reply: &'a [u8]) -> Option<&'a 
         let ending = &reply[reply.len() - length..];
         let starts_word = |text: &[u8], at: usize| at == 0 || !text[at - 1].is_ascii_alphanumeric();
         let in_source = memmem::find_iter(source, ending).take(64).min_by_key(|&at| !starts_word(source, at));
-        let rest = in_source.map(|at| &source[at + length..]).or_else(|| Some(&reply[memmem::rfind(earlier, ending)? + length..]))?;
+        let rest = in_source
+            .map(|at| &source[at + length..])
+            .or_else(|| Some(&reply[memmem::rfind(earlier, ending)? + length..]))?;
         Some(&rest[..rest.len().min(GUESS_BYTES)])
     })
 }

@@ -4,6 +4,7 @@ mod guess;
 mod prefixes;
 mod sample;
 mod sequence;
+mod steer;
 
 pub(crate) use prefixes::Prefixes;
 pub(crate) use sequence::{Event, Sequence};

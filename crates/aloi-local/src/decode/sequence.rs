@@ -11,6 +11,7 @@ use llguidance::Matcher;
 use llguidance::toktrie::TokenizerEnv;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::steer::{self, Steering};
 use super::{Prefixes, guess, sample, shared_length};
 use crate::broken;
 use crate::network::{Feed, Memory};
@@ -31,6 +32,7 @@ pub(crate) enum Event {
 
 pub(crate) struct Sequence {
     task: Task,
+    steering: Option<Steering>,
     vocabulary: Arc<Vocabulary>,
     matcher: Option<Matcher>,
     /// The prompt, then the reply so far.
@@ -58,6 +60,7 @@ impl Sequence {
         let (events, receiver) = unbounded_channel();
         let reply_tokens = task.max_output_tokens.map_or(2 * prompt.len() + SPARE_REPLY_TOKENS, |cap| cap as usize);
         let mut sequence = Self {
+            steering: task.schema.as_ref().map(|schema| Steering::new(&task, schema.value())),
             task,
             vocabulary,
             matcher,
@@ -106,7 +109,8 @@ impl Sequence {
 
     fn guess(&mut self, limit: usize) -> Vec<u32> {
         let Some(bytes) = guess::continuation(self.task.source.as_bytes(), &self.reply) else { return Vec::new() };
-        let mut tokens = self.vocabulary.tokenize_bytes(bytes.utf8_chunks().next().map_or(&[], |chunk| chunk.valid().as_bytes()));
+        let mut tokens =
+            self.vocabulary.tokenize_bytes(bytes.utf8_chunks().next().map_or(&[], |chunk| chunk.valid().as_bytes()));
         tokens.truncate(limit);
         if let Some(matcher) = &mut self.matcher {
             tokens.truncate(matcher.validate_tokens(&tokens).unwrap_or(0));
@@ -130,7 +134,7 @@ impl Sequence {
 
     /// Adds one chosen token and those that it forces. Gives the reason to stop, if there is one.
     fn extend(&mut self, logits: &[f32]) -> Result<Option<Stop>> {
-        let token = sample::choose(logits, self.matcher.as_mut(), self.task.temperature)?;
+        let token = self.choose(logits)?;
         if self.vocabulary.ends.contains(&token) {
             return Ok(Some(Stop::Finished));
         }
@@ -141,6 +145,22 @@ impl Sequence {
         self.take_forced()
     }
 
+    fn choose(&mut self, logits: &[f32]) -> Result<u32> {
+        let Self { steering, vocabulary, matcher, reply, .. } = self;
+        let penalty =
+            |token| steering.as_ref().map_or(0.0, |steering| steering.penalty(reply, vocabulary.bytes(token)));
+        let token = sample::choose(logits, matcher.as_mut(), self.task.temperature, penalty)?;
+        if let Some(matcher) = matcher
+            && let Some(twin) = steer::closing_twin(reply, vocabulary.bytes(token))
+            && let Some(closing) = vocabulary.tok_trie().token_id(&twin)
+            && logits[closing as usize] + steer::CLOSING > logits[token as usize]
+            && matcher.validate_tokens(&[closing])? == 1
+        {
+            return Ok(closing);
+        }
+        Ok(token)
+    }
+
     fn take_forced(&mut self) -> Result<Option<Stop>> {
         let forced = self.matcher.as_mut().filter(|matcher| !matcher.is_stopped()).map(Matcher::consume_ff_tokens);
         let room = self.max_length - self.tokens.len();
@@ -148,7 +168,8 @@ impl Sequence {
         if let Some(error) = self.matcher.as_ref().and_then(Matcher::get_error) {
             anyhow::bail!("{}", error.lines().next().unwrap_or_default());
         }
-        let is_whole = forced.map_or(0, |forced| forced.len()) <= room && self.matcher.as_ref().is_some_and(Matcher::is_stopped);
+        let is_whole =
+            forced.map_or(0, |forced| forced.len()) <= room && self.matcher.as_ref().is_some_and(Matcher::is_stopped);
         Ok(match () {
             () if is_whole => Some(Stop::Finished),
             () if self.tokens.len() >= self.max_length || self.loops() => Some(Stop::Length),
@@ -160,11 +181,11 @@ impl Sequence {
     fn loops(&self) -> bool {
         guess::looping_tail(&self.tokens[self.prompt_length..]).is_some_and(|span| {
             let tail = self.tokens[self.tokens.len() - span..].iter().flat_map(|&token| self.vocabulary.bytes(token));
-            let letters = |bytes: &mut dyn Iterator<Item = &u8>| -> Vec<u8> {
-                bytes.copied().filter(|byte| !byte.is_ascii() || byte.is_ascii_alphanumeric()).collect()
-            };
+            let letters =
+                |bytes: &mut dyn Iterator<Item = &u8>| -> Vec<u8> { bytes.copied().filter(steer::is_letter).collect() };
             let repeated = letters(&mut { tail });
-            repeated.is_empty() || memchr::memmem::find(&letters(&mut self.task.source.as_bytes().iter()), &repeated).is_none()
+            repeated.is_empty()
+                || memchr::memmem::find(&letters(&mut self.task.source.as_bytes().iter()), &repeated).is_none()
         })
     }
 
@@ -183,7 +204,8 @@ impl Sequence {
         match progress {
             Ok(None) => {}
             Ok(Some(stop)) => {
-                let (input_tokens, output_tokens) = (self.prompt_length as u64, (self.tokens.len() - self.prompt_length) as u64);
+                let (input_tokens, output_tokens) =
+                    (self.prompt_length as u64, (self.tokens.len() - self.prompt_length) as u64);
                 let usage = Some(Usage { input_tokens, cached_input_tokens: 0, output_tokens });
                 self.end(Ok(Reply { text: String::from_utf8_lossy(&self.reply).into_owned(), stop, usage }));
             }

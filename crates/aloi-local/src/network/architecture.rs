@@ -54,15 +54,25 @@ impl Architecture {
         let json: Value = read_json(folder, "config.json")?;
         let family = json["model_type"].as_str().unwrap_or("unnamed");
         let elsewhere = "serve it with Ollama, llama.cpp or vLLM instead";
-        ensure!(SUPPORTED.contains(&family), "the embedded engine runs {}, not `{family}`; {elsewhere}", SUPPORTED.join(", "));
-        ensure!(json["quantization_config"].is_null(), "the embedded engine reads no quantised checkpoint; {elsewhere}");
+        ensure!(
+            SUPPORTED.contains(&family),
+            "the embedded engine runs {}, not `{family}`; {elsewhere}",
+            SUPPORTED.join(", ")
+        );
+        ensure!(
+            json["quantization_config"].is_null(),
+            "the embedded engine reads no quantised checkpoint; {elsewhere}"
+        );
         let activation = json["hidden_act"].as_str().unwrap_or("silu");
         ensure!(activation == "silu", "the embedded engine has no `{activation}` activation; {elsewhere}");
         let config: Config = read_json(folder, "config.json")?;
         let heads = config.num_attention_heads.get();
         let kv_heads = config.num_key_value_heads.map_or(heads, usize::from);
         let head_width = config.head_dim.unwrap_or(config.hidden_size / heads);
-        ensure!(heads % kv_heads == 0 && head_width % 2 == 0 && head_width > 0, "config.json has an impossible head layout");
+        ensure!(
+            heads.is_multiple_of(kv_heads) && head_width.is_multiple_of(2) && head_width > 0,
+            "config.json has an impossible head layout"
+        );
         // Within its window, sliding attention is full attention.
         let window = config.sliding_window.filter(|_| config.use_sliding_window != Some(false));
         Ok(Self {

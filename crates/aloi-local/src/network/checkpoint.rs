@@ -30,7 +30,8 @@ impl Checkpoint {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             name.starts_with("model") && name.ends_with(".safetensors")
         };
-        let mut paths: Vec<PathBuf> = folder.read_dir()?.flatten().map(|entry| entry.path()).filter(is_weights).collect();
+        let mut paths: Vec<PathBuf> =
+            folder.read_dir()?.flatten().map(|entry| entry.path()).filter(is_weights).collect();
         ensure!(!paths.is_empty(), "{} has no model.safetensors", folder.display());
         paths.sort();
         let (mut files, mut tensors) = (Vec::new(), HashMap::new());

@@ -106,7 +106,9 @@ impl Linear {
         let width = self.scales.len();
         let mut output = vec![0.0_f32; input.scales.len() * width];
         let (a, b) = (GemmInputA::Packed(&input.packed), GemmInputB::Packed(&self.packed));
-        KERNEL.gemm(bytemuck::cast_slice_mut(&mut output), a, b, GemmOptions::default()).expect("shapes were checked at load");
+        KERNEL
+            .gemm(bytemuck::cast_slice_mut(&mut output), a, b, GemmOptions::default())
+            .expect("shapes were checked at load");
         let rows = output.par_chunks_mut(width).zip(&input.scales).with_min_len(rows_per_task(width));
         rows.for_each(|(row, &row_scale)| {
             for ((value, scale), bias) in row.iter_mut().zip(&self.scales).zip(&self.bias) {

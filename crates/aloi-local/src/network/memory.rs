@@ -64,7 +64,8 @@ impl Memory {
                     let ((keys, values), slot) = (row(position - first), position % BLOCK);
                     let keys = &keys[head * width..][..width];
                     stored_keys.chunks_exact_mut(BLOCK).zip(keys).for_each(|(tokens, key)| tokens[slot] = *key);
-                    stored_values[slot * shape.value_width()..][..width].copy_from_slice(&values[head * width..][..width]);
+                    stored_values[slot * shape.value_width()..][..width]
+                        .copy_from_slice(&values[head * width..][..width]);
                 }
             }
         }
@@ -73,6 +74,9 @@ impl Memory {
     /// The keys and values of one head, block by block.
     pub(super) fn head(&self, shape: &Architecture, layer: usize, head: usize) -> Vec<(&[f32], &[f32])> {
         let start = (layer * shape.kv_heads + head) * shape.head_floats();
-        self.blocks.iter().map(|block| block[start..][..shape.head_floats()].split_at(BLOCK * shape.head_width)).collect()
+        self.blocks
+            .iter()
+            .map(|block| block[start..][..shape.head_floats()].split_at(BLOCK * shape.head_width))
+            .collect()
     }
 }

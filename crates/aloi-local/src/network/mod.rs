@@ -88,7 +88,11 @@ impl Network {
     pub fn logits(&self, tokens: &[u32], step: usize) -> Result<Vec<f32>> {
         let (mut memory, mut logits) = (Memory::default(), Vec::new());
         for tokens in tokens.chunks(step) {
-            logits.extend(self.pass(&mut [Feed { memory: &mut memory, tokens: tokens.to_vec(), outputs: tokens.len() }])?);
+            logits.extend(self.pass(&mut [Feed {
+                memory: &mut memory,
+                tokens: tokens.to_vec(),
+                outputs: tokens.len(),
+            }])?);
         }
         Ok(logits)
     }
@@ -161,7 +165,8 @@ impl Network {
         let rows: Vec<&[f32]> = projected.chunks(query_width + 2 * kv_width).collect();
         let mut first = 0;
         for feed in feeds.iter_mut() {
-            feed.memory.store(shape, layer, feed.tokens.len(), |token| rows[first + token][query_width..].split_at(kv_width));
+            feed.memory
+                .store(shape, layer, feed.tokens.len(), |token| rows[first + token][query_width..].split_at(kv_width));
             first += feed.tokens.len();
         }
         let value_width = shape.value_width();
@@ -210,7 +215,10 @@ fn stacks(shape: &Architecture) -> Vec<Stack> {
     let head = if shape.tied_embeddings { EMBEDDINGS } else { "lm_head" };
     let layers = (0..shape.layers).flat_map(|layer| {
         let stack = |inputs, parts: &[(&str, usize)]| Stack {
-            parts: parts.iter().map(|(part, outputs)| (format!("model.layers.{layer}.{part}_proj"), *outputs)).collect(),
+            parts: parts
+                .iter()
+                .map(|(part, outputs)| (format!("model.layers.{layer}.{part}_proj"), *outputs))
+                .collect(),
             inputs,
         };
         [

@@ -32,7 +32,12 @@ impl Stack {
     }
 }
 
-pub(super) fn load(checkpoint: &Checkpoint, stacks: &[Stack], cache: &Path, progress: &dyn Progress) -> Result<Vec<Linear>> {
+pub(super) fn load(
+    checkpoint: &Checkpoint,
+    stacks: &[Stack],
+    cache: &Path,
+    progress: &dyn Progress,
+) -> Result<Vec<Linear>> {
     let path = cached_path(checkpoint, cache)?;
     let size: usize = stacks.iter().map(Stack::cached_bytes).sum();
     if !path.metadata().is_ok_and(|file| file.len() == size as u64) {
@@ -81,7 +86,9 @@ fn write_cache(checkpoint: &Checkpoint, stacks: &[Stack], path: &Path, progress:
                 checkpoint.read_row(tensor, index, row)?;
                 Ok(quantise(row, weight_limit(), 0, bytes).to_le_bytes())
             };
-            scales.extend(rows.enumerate().map_init(|| vec![0.0; stack.inputs], quantise_row).collect::<Result<Vec<_>>>()?);
+            scales.extend(
+                rows.enumerate().map_init(|| vec![0.0; stack.inputs], quantise_row).collect::<Result<Vec<_>>>()?,
+            );
         }
         file.write_all(scales.as_flattened()).and_then(|()| file.write_all(&weights)).with_context(unwritable)?;
         progress.advance(stack.cached_bytes() as u64);

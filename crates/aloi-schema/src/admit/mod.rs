@@ -41,7 +41,8 @@ pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
     if !schema.is_object() {
         return Err(not_an_object());
     }
-    let (schema, draft) = with_known_draft(schema);
+    let (mut schema, draft) = with_known_draft(schema);
+    references::escape_references(&mut schema);
     let survey = references::survey(&schema, draft)?;
     let mut options = jsonschema::options_for::<Indexed>()
         .offline()
@@ -70,16 +71,15 @@ static NEWER_FORMATS: LazyLock<Vec<(&str, Validator)>> = LazyLock::new(|| {
     names.split(' ').map(|name| (name, checker(name).expect("a lone format is a valid schema"))).collect()
 });
 
-/// A `$schema` that names no draft that we know is set aside, and the schema is read as 2020-12.
+/// The header that names no version of the standard means the current one.
 fn with_known_draft(schema: &Value) -> (Cow<'_, Value>, Draft) {
-    match Draft::Draft202012.detect(schema) {
-        Draft::Unknown => {
-            let mut bare = schema.clone();
-            bare.as_object_mut().map(|root| root.shift_remove("$schema"));
-            (Cow::Owned(bare), Draft::Draft202012)
-        }
-        draft => (Cow::Borrowed(schema), draft),
+    let header = schema["$schema"].as_str().unwrap_or_default();
+    let mut schema = Cow::Borrowed(schema);
+    if header.trim_end_matches('#').ends_with("://json-schema.org/schema") {
+        schema.to_mut()["$schema"] = "https://json-schema.org/draft/2020-12/schema".into();
     }
+    let draft = Draft::Draft202012.detect(&schema);
+    (schema, draft)
 }
 
 fn not_an_object() -> SchemaError {

@@ -1,7 +1,9 @@
 //! Visits every subschema, used or not, and checks where its references lead.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use referencing::{Draft, Registry, Resolver};
 use serde_json::Value;
 
@@ -21,6 +23,11 @@ pub(super) fn survey(root: &Value, draft: Draft) -> Result<Survey, SchemaError> 
     let mut pending = vec![root];
     while let Some(schema) = pending.pop() {
         references_of(schema).try_for_each(|reference| local(root, reference).map(drop))?;
+        if let Some(named) = schema.get("$schema").filter(|_| Draft::Draft202012.detect(schema) == Draft::Unknown) {
+            let problem =
+                format!("{named} is no draft that aloi knows; remove it, or name 2020-12, 2019-09, 07, 06 or 04");
+            return Err(SchemaError::new(locate(root, named), problem));
+        }
         pending.extend(children(schema).map(|(child, _)| child));
     }
     let unreadable = |error: referencing::Error| SchemaError::new("", format!("not valid JSON Schema: {error}"));
@@ -36,6 +43,24 @@ pub(super) fn survey(root: &Value, draft: Draft) -> Result<Survey, SchemaError> 
     let longest_chain = graph.longest_chain()?;
     let backtracks = super::patterns::weigh(root, graph.nodes.iter().map(|node| node.schema))?;
     Ok(Survey { backtracks, longest_chain, root_is_object: graph.root_is_object() })
+}
+
+/// Generators write names such as `Café` or `List<User>` into references without the escapes that a URI needs.
+pub(super) fn escape_references(schema: &mut Cow<'_, Value>) {
+    const FORBIDDEN: &AsciiSet =
+        &CONTROLS.add(b' ').add(b'"').add(b'<').add(b'>').add(b'[').add(b']').add(b'{').add(b'}').add(b'|').add(b'^');
+    let (mut pending, mut changes) = (vec![schema.as_ref()], Vec::new());
+    while let Some(subschema) = pending.pop() {
+        for reference in references_of(subschema) {
+            if let Cow::Owned(escaped) = utf8_percent_encode(reference.as_str().unwrap_or_default(), FORBIDDEN).into() {
+                changes.push((locate(schema, reference), escaped));
+            }
+        }
+        pending.extend(children(subschema).map(|(child, _)| child));
+    }
+    for (path, escaped) in changes {
+        schema.to_mut().pointer_mut(&path).into_iter().for_each(|reference| *reference = escaped.as_str().into());
+    }
 }
 
 fn references_of(schema: &Value) -> impl Iterator<Item = &Value> {
@@ -56,8 +81,15 @@ fn children(schema: &Value) -> impl Iterator<Item = (&Value, bool)> {
             "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => (false, true),
             "dependentSchemas" | "dependencies" => (true, true),
             "properties" | "patternProperties" | "$defs" | "definitions" => (true, false),
-            "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" | "contentSchema"
-            | "additionalProperties" | "unevaluatedProperties" | "propertyNames" => (false, false),
+            "items"
+            | "prefixItems"
+            | "additionalItems"
+            | "unevaluatedItems"
+            | "contains"
+            | "contentSchema"
+            | "additionalProperties"
+            | "unevaluatedProperties"
+            | "propertyNames" => (false, false),
             _ => return Vec::new(),
         };
         let held: Vec<&Value> = match value {

@@ -154,11 +154,6 @@ impl<'a> Node<'a> {
         self.members().find(|(key, _)| key.string() == name).map(|(_, value)| value)
     }
 
-    /// Equality as JSON Schema has it: numbers by value, members in any order.
-    pub fn same_value(self, other: Node<'_>) -> bool {
-        self.text() == other.text() || jsonschema::json::cmp::equal(&self.to_value(), &other.to_value())
-    }
-
     /// A repeated key keeps its first place and its last value.
     pub fn to_value(self) -> Value {
         match self.kind() {

@@ -1,6 +1,7 @@
 //! Lets `jsonschema` validate a [`Document`] in place, paying the budget as it reads.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use jsonschema::JsonType;
 use jsonschema::json::{self, JsonNumber, NodeIdentity};
@@ -189,6 +190,12 @@ impl<'a> json::Array<'a, Indexed> for Node<'a> {
     fn elements(&self) -> Elements<'a> {
         spend(self.count() as u32);
         Node::elements(*self)
+    }
+
+    fn is_unique(&self) -> bool {
+        spend(self.text().len() as u32);
+        let mut seen = HashSet::with_capacity(self.count());
+        Node::elements(*self).all(|element| seen.insert(element.canonical()))
     }
 }
 

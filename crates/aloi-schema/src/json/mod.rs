@@ -1,5 +1,6 @@
 //! JSON as compact text with an index of its values, read in one pass and validated in place.
 
+mod canonical;
 mod document;
 mod instance;
 mod parser;

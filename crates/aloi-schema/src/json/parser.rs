@@ -65,7 +65,18 @@ impl<'a> Parser<'a> {
     pub fn new(source: &'a str, at: usize, max_depth: usize) -> Self {
         let (document, liberties, problem) = (Document::default(), Vec::new(), Problem::End);
         let (copied, last_string) = (at, at);
-        Self { source, at, copied, document, liberties, container: 0, max_depth, problem, last_string, saw_object: false }
+        Self {
+            source,
+            at,
+            copied,
+            document,
+            liberties,
+            container: 0,
+            max_depth,
+            problem,
+            last_string,
+            saw_object: false,
+        }
     }
 
     /// Allocates for a value that takes the rest of the source.
@@ -139,7 +150,13 @@ impl<'a> Parser<'a> {
             match self.peek()? {
                 Some(b',') => self.comma(close)?,
                 Some(byte) if byte == close => break,
-                _ => return self.expected(if OBJECT { "a comma or a closing brace" } else { "a comma or a closing bracket" }),
+                _ => {
+                    return self.expected(if OBJECT {
+                        "a comma or a closing brace"
+                    } else {
+                        "a comma or a closing bracket"
+                    });
+                }
             }
         }
         self.at += 1;
@@ -281,7 +298,9 @@ impl<'a> Parser<'a> {
 
     fn literal(&mut self) -> Result<(), Stopped> {
         let rest = &self.source[self.at..];
-        for (kind, json, python) in [(Kind::True, "true", "True"), (Kind::False, "false", "False"), (Kind::Null, "null", "None")] {
+        for (kind, json, python) in
+            [(Kind::True, "true", "True"), (Kind::False, "false", "False"), (Kind::Null, "null", "None")]
+        {
             if rest.starts_with(json) {
                 self.take(kind, json.len());
                 return Ok(());
@@ -310,7 +329,8 @@ impl<'a> Parser<'a> {
     fn peek_past_blanks(&mut self) -> Result<Option<u8>, Stopped> {
         let bytes = self.source.as_bytes();
         loop {
-            let blanks = bytes[self.at..].iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
+            let blanks =
+                bytes[self.at..].iter().take_while(|byte| matches!(byte, b' ' | b'\n' | b'\r' | b'\t')).count();
             self.skip_to(self.at + blanks);
             match bytes[self.at..] {
                 // Without its space, `#` more likely opens an unquoted tag or colour than a comment.

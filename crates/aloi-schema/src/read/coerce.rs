@@ -78,9 +78,10 @@ fn mend_union(branches: &[Vec<ValidationError<'static>>]) -> Option<Vec<Edit>> {
     let mut plans: Vec<Vec<Edit>> = branches.iter().filter_map(mended).collect();
     plans.sort_by_cached_key(|plan| by_path(plan).len());
     let fewest = by_path(plans.first()?);
-    let agree = plans[1..].iter().map(|plan| by_path(plan)).all(|other| {
-        fewest.iter().all(|(path, replacement)| other.get(path) == Some(replacement))
-    });
+    let agree = plans[1..]
+        .iter()
+        .map(|plan| by_path(plan))
+        .all(|other| fewest.iter().all(|(path, replacement)| other.get(path) == Some(replacement)));
     agree.then(|| plans.swap_remove(0))
 }
 
@@ -119,7 +120,11 @@ fn is_declared_property(error: &ValidationError<'_>) -> bool {
         match keyword {
             "properties" | "patternProperties" => declared = segments.next().is_some() && keyword == "properties",
             "dependentSchemas" | "dependencies" => drop(segments.next()),
-            "additionalProperties" | "unevaluatedProperties" | "items" | "prefixItems" | "additionalItems"
+            "additionalProperties"
+            | "unevaluatedProperties"
+            | "items"
+            | "prefixItems"
+            | "additionalItems"
             | "unevaluatedItems" => declared = false,
             _ => {}
         }

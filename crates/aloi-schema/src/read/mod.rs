@@ -41,9 +41,10 @@ pub(crate) fn lenient(schema: &Schema, reply: &str) -> Result<Conforming, Reject
         let scan = scan::scan(reply)?;
         let mut winner: Option<(Document, Vec<Repair>)> = None;
         // Of the failures, the longest is the likeliest to have been meant as the answer.
-        let mut failure = scan.broken.as_ref().map(|broken| {
-            (broken.length, not_json(&SyntaxError::new(reply, broken.at, broken.problem)))
-        });
+        let mut failure = scan
+            .broken
+            .as_ref()
+            .map(|broken| (broken.length, not_json(&SyntaxError::new(reply, broken.at, broken.problem))));
         let mut fail = |length: usize, rejection: Rejection| {
             if failure.as_ref().is_none_or(|(longest, _)| length >= *longest) {
                 failure = Some((length, rejection));
@@ -128,7 +129,10 @@ fn judge(
 /// Leaves one member for each key, and prices the document's strings for the budget.
 fn prepare(schema: &Schema, mut document: Document) -> Result<Document, Rejection> {
     if let Some(path) = document.conflicting_key() {
-        return Err(Rejection::new(Reason::Ambiguous, format!("the key at {path} is given twice, with different values")));
+        return Err(Rejection::new(
+            Reason::Ambiguous,
+            format!("the key at {path} is given twice, with different values"),
+        ));
     }
     if document.repeats_keys() {
         document = parse_strict(&document.root().to_value().to_string()).map_err(|error| not_json(&error))?;
@@ -147,7 +151,11 @@ fn conforms(schema: &Schema, document: &Document) -> bool {
 }
 
 /// Hands `inspect` all the errors of a document, unless listing them passes the budget.
-fn with_errors<T>(schema: &Schema, document: &Document, inspect: impl FnOnce(&[ValidationError<'_>]) -> T) -> Option<T> {
+fn with_errors<T>(
+    schema: &Schema,
+    document: &Document,
+    inspect: impl FnOnce(&[ValidationError<'_>]) -> T,
+) -> Option<T> {
     let list = |root| inspect(&schema.admitted.validator.iter_errors(root).collect::<Vec<_>>());
     budget::with_error_limit(MAX_ERRORS, || schema.on(document, list)).ok()
 }

@@ -124,7 +124,9 @@ impl Scanner<'_> {
         match if is_first { parser.reserve() } else { parser }.prefix() {
             Ok(parsed) => {
                 let span = start..parsed.end;
-                if skip::is_fragment(&self.reply[prose_start..start], &self.reply[span.end..]) {
+                let (before, after) = (&self.reply[prose_start..start], &self.reply[span.end..]);
+                let in_broken_list = self.reply[..prose_start].ends_with('[') && !before.contains(']');
+                if skip::is_fragment(before, after) || (in_broken_list && after.trim_start().starts_with(',')) {
                     let problem = Problem::Expected("the end of the value");
                     return self.step_over(start, skip::rest_of_value(self.reply, span.end), span.end, problem);
                 }
@@ -141,7 +143,9 @@ impl Scanner<'_> {
                     return Err(too_deep());
                 }
                 self.found.ends_on_opening |= fault.problem == Problem::End;
-                Ok(start + 1)
+                // Braces inside an unfinished first key are text.
+                let in_first_key = fault.problem == Problem::End && self.reply[start..].starts_with('{');
+                Ok(if in_first_key { self.reply.len() } else { start + 1 })
             }
         }
     }
@@ -189,7 +193,13 @@ impl Scanner<'_> {
         self.step_over(start, skip::broken_value(self.reply, start), fault.at, fault.problem)
     }
 
-    fn step_over(&mut self, start: usize, end: Option<Skipped>, at: usize, problem: Problem) -> Result<usize, Rejection> {
+    fn step_over(
+        &mut self,
+        start: usize,
+        end: Option<Skipped>,
+        at: usize,
+        problem: Problem,
+    ) -> Result<usize, Rejection> {
         match end.ok_or_else(truncated)? {
             Skipped::ReasoningEnds(tag) => Ok(self.end_reasoning(tag)),
             Skipped::Closed(end) => {

@@ -1,0 +1,5 @@
+//! The guarantee, with no socket and no database.
+
+mod failures;
+mod stages;
+mod support;
