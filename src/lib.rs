@@ -12,7 +12,7 @@ use std::sync::Arc;
 use aloi_runtime::{Catalog, Config};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use commands::{check, extract, models};
+use commands::{check, credits, extract, keys, models, serve};
 
 /// Text and a JSON Schema in; conforming JSON out, or a precise error.
 #[derive(Parser)]
@@ -40,6 +40,11 @@ enum Command {
     Extract(extract::Args),
     Check(check::Args),
     Models(models::Args),
+    Serve(serve::Args),
+    #[command(subcommand)]
+    Keys(keys::Command),
+    #[command(subcommand)]
+    Credits(credits::Command),
 }
 
 /// The exit status of a command that ran.
@@ -65,11 +70,15 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
-    let catalog = || Ok(Catalog::new(Config::load(config.as_deref())?, Arc::new(progress::Bar::default()))?);
+    let config = || Ok(Config::load(config.as_deref())?);
+    let catalog = || Ok(Catalog::new(config()?, Arc::new(progress::Bar::default()))?);
     let result: Result<Status> = match command {
         Command::Check(args) => check::run(&args),
         Command::Extract(args) => catalog().and_then(|catalog| extract::run(args, &catalog)),
         Command::Models(args) => catalog().and_then(|catalog| models::run(&args, &catalog)),
+        Command::Serve(args) => config().and_then(|config| serve::run(args, config)),
+        Command::Keys(command) => config().and_then(|config| block_on(keys::run(command, &config))?),
+        Command::Credits(command) => config().and_then(|config| block_on(credits::run(command, &config))?),
     };
     result.unwrap_or_else(|error| {
         // A reader that has seen enough, such as `head`, needs no message.
@@ -78,6 +87,14 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
         Status::BadUsage
     }) as u8
+}
+
+/// Returns as soon as `work` does, whatever it left running.
+fn block_on<T>(work: impl Future<Output = T>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    Ok(result)
 }
 
 fn print_json(output: &mut impl Write, value: &impl serde::Serialize) -> std::io::Result<()> {

@@ -42,7 +42,13 @@ struct Case<'a> {
     id: Option<&'a RawValue>,
     #[serde(borrow)]
     schema: &'a RawValue,
+    #[serde(default, deserialize_with = "never_null")]
     reply: Option<String>,
+}
+
+/// A null reply would otherwise pass unjudged.
+fn never_null<'de, D: serde::Deserializer<'de>>(reply: D) -> Result<Option<String>, D::Error> {
+    String::deserialize(reply).map(Some)
 }
 
 pub(crate) fn run(args: &Args) -> Result<Status> {

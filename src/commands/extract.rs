@@ -76,8 +76,9 @@ impl RunFlags {
             timeout: self.timeout,
             temperature: self.temperature,
             max_output_tokens: self.max_output_tokens,
+            ..Settings::default()
         };
-        settings.validate().map_err(as_usage)?;
+        settings.validate(true).map_err(as_usage)?;
         Ok(settings)
     }
 }
@@ -99,9 +100,7 @@ pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
     }
     let spec = Spec { input, schema, model, settings };
     spec.validate().map_err(as_usage)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(aloi_run::run(&spec, catalog));
-    runtime.shutdown_background();
+    let outcome = crate::block_on(aloi_run::run(&spec, catalog))?;
     if let Some(value) = outcome.json() {
         writeln!(std::io::stdout(), "{}", value.json())?;
     }

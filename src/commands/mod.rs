@@ -1,3 +1,6 @@
 pub(crate) mod check;
+pub(crate) mod credits;
 pub(crate) mod extract;
+pub(crate) mod keys;
 pub(crate) mod models;
+pub(crate) mod serve;

@@ -2,6 +2,9 @@
 
 mod accuracy;
 mod cases;
+mod served;
+#[path = "../api/server.rs"]
+mod server;
 #[path = "../cli/support.rs"]
 mod support;
 

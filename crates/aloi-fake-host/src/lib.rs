@@ -22,6 +22,7 @@ pub struct Received {
     pub path: String,
     pub headers: HeaderMap,
     pub body: Value,
+    pub bytes: Bytes,
 }
 
 type Responder = Box<dyn FnMut(&Received) -> Answer + Send>;
@@ -89,7 +90,12 @@ fn in_order(answers: impl IntoIterator<Item = Answer>) -> impl FnMut(&Received) 
 }
 
 async fn respond(State(shared): State<Arc<Mutex<Shared>>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
-    let request = Received { path: uri.to_string(), headers, body: serde_json::from_slice(&body).unwrap_or_default() };
+    let request = Received {
+        path: uri.to_string(),
+        headers,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        bytes: body,
+    };
     let answer = {
         let mut shared = shared.lock().expect("no responder panicked");
         shared.received.push(request.clone());

@@ -155,7 +155,8 @@ impl HostError {
     }
 }
 
-pub(crate) fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+/// How long a response asks to be left alone.
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let header = |name| headers.get(name)?.to_str().ok();
     let seconds =
         |name, scale: f64| Duration::try_from_secs_f64(header(name)?.trim().parse::<f64>().ok()? * scale).ok();

@@ -158,6 +158,6 @@ fn cut_short(error: &(dyn Error + 'static)) -> Fault {
 }
 
 /// The outer errors of an HTTP client repeat the URL, which may hold a secret, and say little else.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string()
 }

@@ -5,5 +5,6 @@ mod classify;
 mod host;
 mod presets;
 
-pub use host::{Endpoint, Host};
+pub use classify::retry_after;
+pub use host::{Endpoint, Host, root_cause};
 pub use presets::{PRESETS, Preset};

@@ -18,7 +18,8 @@ use crate::prompt::Task;
 use crate::vocabulary::Vocabulary;
 use crate::{Hub, broken};
 
-pub(crate) const MAX_SEQUENCES: usize = 16;
+/// Requests that are decoded together.
+pub const MAX_SEQUENCES: usize = 16;
 /// Tokens in one pass. More gain little, and make the other sequences wait.
 const PASS_TOKENS: usize = 256;
 /// Keys and values of the prompts being decoded. One sequence may always run.

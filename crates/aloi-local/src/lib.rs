@@ -19,6 +19,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use decode::Event;
 use engine::Engine;
+pub use engine::MAX_SEQUENCES;
 pub use hub::Hub;
 use hub::Source;
 pub use network::Network;
@@ -41,7 +42,7 @@ impl LocalModel {
     /// `name` is `OWNER/REPO` on Hugging Face, or a folder.
     pub fn new(name: &str, hub: Hub) -> anyhow::Result<Self> {
         let loader = Loader { source: Source::named(name)?, hub, engine: OnceCell::new(), failed: Mutex::default() };
-        Ok(Self { loader: Arc::new(loader), slots: Arc::new(Semaphore::new(engine::MAX_SEQUENCES)) })
+        Ok(Self { loader: Arc::new(loader), slots: Arc::new(Semaphore::new(MAX_SEQUENCES)) })
     }
 
     async fn engine(&self) -> Result<Arc<Engine>, Failure> {

@@ -30,6 +30,7 @@ pub struct Settings {
     pub instructions: String,
     pub output_mode: OutputMode,
     pub max_corrections: u32,
+    pub max_turns: u32,
     /// Seconds.
     pub timeout: f64,
     pub temperature: Option<f64>,
@@ -42,6 +43,7 @@ impl Default for Settings {
             instructions: String::new(),
             output_mode: OutputMode::default(),
             max_corrections: 1,
+            max_turns: 10,
             timeout: 600.0,
             temperature: None,
             max_output_tokens: None,
@@ -50,6 +52,7 @@ impl Default for Settings {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum OutputMode {
     /// The agent answers in its own words, then one more call formats that answer.
@@ -68,7 +71,11 @@ pub struct InvalidField {
 }
 
 impl Settings {
-    pub fn validate(&self) -> Result<(), InvalidField> {
+    pub fn validate(&self, has_schema: bool) -> Result<(), InvalidField> {
+        if self.output_mode == OutputMode::Direct && !has_schema {
+            return Err(InvalidField { field: "output_mode", problem: "\"direct\" needs an output_schema".into() });
+        }
+        within("max_turns", Some(self.max_turns), 1..=100)?;
         within("max_corrections", Some(self.max_corrections), 0..=3)?;
         within("timeout", Some(self.timeout), 0.001..=86_400.0)?;
         within("temperature", self.temperature, 0.0..=2.0)?;
@@ -81,10 +88,7 @@ impl Spec {
         if self.input.trim().is_empty() {
             return Err(InvalidField { field: "input", problem: "is empty".into() });
         }
-        if self.settings.output_mode == OutputMode::Direct && self.schema.is_none() {
-            return Err(InvalidField { field: "output_mode", problem: "\"direct\" needs an output_schema".into() });
-        }
-        self.settings.validate()
+        self.settings.validate(self.schema.is_some())
     }
 }
 

@@ -26,6 +26,7 @@ const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
 pub struct ModelError(String);
 
 #[derive(Debug, Clone, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct ModelInfo {
     pub id: String,
     pub structured_output: bool,
@@ -100,6 +101,15 @@ impl Catalog {
         self.model(id).map(|_| self.frozen(id))
     }
 
+    /// How many calls a provider takes at once.
+    pub fn concurrency(&self, provider: &str) -> usize {
+        match self.config.providers.get(provider).and_then(|provider| provider.max_concurrency) {
+            #[cfg(feature = "local")]
+            _ if provider == LOCAL => aloi_local::MAX_SEQUENCES,
+            limit => limit.map_or(DEFAULT_CONCURRENCY, u32::from) as usize,
+        }
+    }
+
     pub fn is_structured(&self, id: &str) -> bool {
         self.config.models.get(id).and_then(|model| model.structured_output).unwrap_or(true)
             && self.state().unstructured_since.get(id).is_none_or(|since| since.elapsed() > UNSTRUCTURED_FOR)
@@ -160,6 +170,12 @@ impl Catalog {
                 ))
             }
         })?;
+        let is_name = |name: &String| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        if !provider.api_key_env.as_ref().is_none_or(is_name) {
+            return Err(refuse(
+                "`api_key_env` takes the name of a variable, such as ACME_KEY, not the key itself".into(),
+            ));
+        }
         let base_url = provider.base_url.as_deref().or(preset.base_url);
         let base_url =
             base_url.ok_or_else(|| refuse(format!("set `base_url` under [providers.{name}] in aloi.toml")))?;
@@ -188,14 +204,13 @@ impl Catalog {
             // Loading the system's roots takes longer than a call to a local host.
             client = client.tls_certs_only([]);
         }
-        let slots = provider.max_concurrency.map_or(DEFAULT_CONCURRENCY, u32::from) as usize;
         Ok(Endpoint {
             name: name.to_owned(),
             preset,
             base_url,
             api_key: api_key.transpose()?,
             client: client.build().map_err(|error| ModelError(format!("cannot set up HTTPS: {error}")))?,
-            slots: Arc::new(tokio::sync::Semaphore::new(slots)),
+            slots: Arc::new(tokio::sync::Semaphore::new(self.concurrency(name))),
         })
     }
 }

@@ -18,13 +18,20 @@ pub struct Config {
     pub default_model: Option<String>,
     /// Where the embedded engine keeps its models.
     pub cache_dir: Option<PathBuf>,
-    pub outbound: Outbound,
+    /// For each account.
+    pub requests_per_second: std::num::NonZeroU32,
+    pub metrics_token: Option<String>,
+    pub log_level: String,
+    /// Seconds that a stopping server gives the runs in hand.
+    pub shutdown_grace: u32,
+    pub outbound: OutboundConfig,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub models: BTreeMap<String, ModelConfig>,
 }
 
 /// The keys that a variable can set. Other `ALOI_*` variables are the user's own, such as one for a key.
-const VARIABLES: [&str; 5] = ["listen", "database", "default_model", "cache_dir", "outbound_allow"];
+const TEXT_VARIABLES: [&str; 6] = ["listen", "database", "default_model", "cache_dir", "metrics_token", "log_level"];
+const NUMBER_VARIABLES: [&str; 2] = ["requests_per_second", "shutdown_grace"];
 
 impl Default for Config {
     fn default() -> Self {
@@ -33,7 +40,11 @@ impl Default for Config {
             database: "sqlite://aloi.db".into(),
             default_model: None,
             cache_dir: None,
-            outbound: Outbound::default(),
+            requests_per_second: 20_000.try_into().expect("not zero"),
+            metrics_token: None,
+            log_level: "info".into(),
+            shutdown_grace: 8,
+            outbound: OutboundConfig::default(),
             providers: BTreeMap::new(),
             models: BTreeMap::new(),
         }
@@ -42,7 +53,7 @@ impl Default for Config {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Outbound {
+pub struct OutboundConfig {
     pub allow: Vec<String>,
 }
 
@@ -91,9 +102,17 @@ impl Config {
             Err(error) if file.is_none() && error.kind() == std::io::ErrorKind::NotFound => String::new(),
             other => other.map_err(|error| ConfigError(format!("cannot read {}: {error}", path.display())))?,
         };
-        let variables = Env::prefixed("ALOI_").only(&VARIABLES);
-        let variables = variables.map(|key| key.as_str().to_lowercase().replace("outbound_", "outbound.").into());
-        Figment::from(Toml::string(&text)).merge(variables).extract().map_err(|error| {
+        let mut figment = Figment::from(Toml::string(&text)).merge(Env::prefixed("ALOI_").only(&NUMBER_VARIABLES));
+        // `Env` would read a token of digits as a number.
+        let variable = |key: &str| Env::var(&format!("ALOI_{key}")).filter(|value| !value.is_empty());
+        for (key, value) in TEXT_VARIABLES.into_iter().filter_map(|key| Some((key, variable(key)?))) {
+            figment = figment.merge((key, value));
+        }
+        if let Some(ranges) = variable("outbound_allow") {
+            let ranges = ranges.split([',', ' ', '[', ']', '"']).filter(|range| !range.is_empty());
+            figment = figment.merge(("outbound.allow", ranges.collect::<Vec<_>>()));
+        }
+        figment.extract().map_err(|error| {
             let from_variable = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
             let place = match error.path.as_slice() {
                 keys if from_variable => format!("ALOI_{}", keys.join("_").to_uppercase()),

@@ -1,12 +1,14 @@
-//! Configuration, and the models that it makes available.
+//! Configuration, the models that it makes available, and the guard on other outbound requests.
 
 mod catalog;
 mod config;
+mod outbound;
 mod text;
 
 pub use aloi_model::Progress;
 pub use catalog::{Catalog, DEFAULT_MODEL, ModelError, ModelInfo};
-pub use config::{Config, ConfigError, ModelConfig, ProviderConfig};
+pub use config::{Config, ConfigError, ModelConfig, OutboundConfig, ProviderConfig};
+pub use outbound::{Outbound, Posted, Signed};
 pub use text::{decode_text, read_text};
 
 /// The start of every HTTP client: rustls with the system's roots.

@@ -26,7 +26,7 @@ mod verdict;
 
 pub use admit::SchemaError;
 pub use fields::{Fields, FieldsError, Resultat, valider_sortie};
-pub use json::{RawJson, SyntaxError, parse_value};
+pub use json::{RawJson, SyntaxError, compact, parse_value};
 pub use schema::Schema;
 pub use verdict::{Conforming, Reason, Rejection, Repair, RepairKind, Report, Violation};
 

@@ -45,6 +45,7 @@ impl Serialize for Conforming {
 
 /// One lossless repair. Repairs of syntax are listed once per kind, at the first place that needed it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Repair {
     pub kind: RepairKind,
     /// A JSON Pointer into the value.
@@ -52,6 +53,7 @@ pub struct Repair {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum RepairKind {
     Bom,
@@ -102,6 +104,7 @@ impl fmt::Display for Rejection {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     Violations,
@@ -115,6 +118,7 @@ pub enum Reason {
 
 /// One way in which a value breaks its schema.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Violation {
     /// A JSON Pointer to the value that the keyword was applied to.
     pub path: String,

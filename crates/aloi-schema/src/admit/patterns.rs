@@ -25,7 +25,9 @@ pub(super) fn weigh<'a>(root: &Value, subschemas: impl Iterator<Item = &'a Value
             };
             let translated = jsonschema_regex::to_rust_regex(pattern).ok();
             let Some(tree) = translated.and_then(|translated| Expr::parse_tree(&translated).ok()) else {
-                return Err(refuse("is not a valid regular expression"));
+                return Err(refuse(
+                    r"is not a valid regular expression under JavaScript's `u` flag, where a lone - in a class is \-",
+                ));
             };
             total = total.saturating_add(weight(&tree.expr, &mut backtracks));
             if total > MAX_WEIGHT {

@@ -42,6 +42,11 @@ pub fn parse_value(text: &str) -> Result<Value, SyntaxError> {
     parse_strict(text).map(|document| document.root().to_value())
 }
 
+/// Strict JSON without its white space.
+pub fn compact(text: &str) -> Result<String, SyntaxError> {
+    parse_strict(text).map(Document::into_text)
+}
+
 pub(crate) fn parse_strict(text: &str) -> Result<Document, SyntaxError> {
     let parsed = Parser::new(text, 0, MAX_SOURCE_DEPTH).reserve().whole();
     parsed.map_err(|fault| SyntaxError::new(text, fault.at, fault.problem))?.into_strict(text)

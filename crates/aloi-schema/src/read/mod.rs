@@ -74,6 +74,8 @@ pub(crate) fn lenient(schema: &Schema, reply: &str) -> Result<Conforming, Reject
             }
         }
         match (winner, failure) {
+            // Beside a real attempt, a pair of braces is prose. An echo of the schema has no length, and is no attempt.
+            (Some((document, _)), Some((3.., rejection))) if document.text() == "{}" => Err(rejection),
             (Some((document, repairs)), _) => Ok(Conforming::new(document.into_text(), repairs)),
             (None, Some((_, rejection))) => Err(rejection),
             (None, None) if scan.ends_on_opening => Err(truncated()),

@@ -119,6 +119,9 @@ impl Scanner<'_> {
         {
             return Ok(end);
         }
+        if skip::opens_url(&self.reply[start..]) {
+            return Ok(start + 1);
+        }
         let parser = Parser::new(self.reply, start, MAX_DEPTH);
         let is_first = self.reread == 0 && self.found.candidates.is_empty();
         match if is_first { parser.reserve() } else { parser }.prefix() {

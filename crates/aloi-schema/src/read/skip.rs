@@ -17,13 +17,20 @@ pub(super) fn opens_member(text: &str) -> bool {
     let start = text.char_indices().take(MAX_KEY_CHARS).find(|&(_, c)| c != '[' && !c.is_whitespace());
     let Some(inside) = start.and_then(|(at, _)| text[at..].strip_prefix('{')) else { return false };
     let is_key_char = |c: char| is_bare_key_char(c) || c.is_whitespace() || "\"'`\\“”‘’«».".contains(c);
-    let mut rest = inside.chars().take(MAX_KEY_CHARS).skip_while(|c| c.is_whitespace());
-    match rest.next() {
-        // Bare words up to a colon are a sentence.
-        Some(first) if is_bare_key_char(first) => rest.find(|&c| !is_bare_key_char(c) && c != '.') == Some(':'),
-        Some(first) => is_key_char(first) && rest.find(|&c| !is_key_char(c)) == Some(':'),
-        None => false,
-    }
+    let mut rest = inside.chars().take(MAX_KEY_CHARS).skip_while(|c| c.is_whitespace() || *c == ',').peekable();
+    let Some(&first) = rest.peek() else { return false };
+    let key: String = std::iter::from_fn(|| rest.next_if(|&c| is_key_char(c))).collect();
+    // Several bare words up to a colon are a sentence, unless a value follows.
+    let is_sentence = is_bare_key_char(first) && !key.chars().all(|c| is_bare_key_char(c) || c == '.');
+    let starts_value = |c: char| c.is_ascii_digit() || "\"'{[".contains(c);
+    !key.is_empty()
+        && rest.next() == Some(':')
+        && (!is_sentence || rest.find(|c| !c.is_whitespace()).is_some_and(starts_value))
+}
+
+/// Whether `text` starts with a URL in braces, which would read as a key and a comment.
+pub(super) fn opens_url(text: &str) -> bool {
+    ["{http://", "{https://"].iter().any(|opening| text.starts_with(opening))
 }
 
 /// Whether `text` starts like an object written inside a JSON string.
@@ -38,10 +45,18 @@ pub(super) fn opens_escaped_member(text: &str) -> bool {
 /// Whether a value with these neighbours is a member of a larger one, whose opening is lost or closed too early.
 pub(super) fn is_fragment(before: &str, after: &str) -> bool {
     let (before, after) = (before.trim_end(), after.trim_start());
-    let next_member = after.strip_prefix(',').and_then(|rest| rest.trim_start().strip_prefix('"'));
-    next_member.and_then(|rest| rest.split_once('"')).is_some_and(|(_, rest)| rest.trim_start().starts_with(':'))
+    let prose = &after[..memchr::memchr(b'{', after.as_bytes()).unwrap_or(after.len())];
+    let first_line = prose.lines().next().unwrap_or_default();
+    starts_member(after.strip_prefix(',').unwrap_or(after))
+        || first_line.split("\",").skip(1).any(starts_member)
+        || prose.split_once('}').is_some_and(|(rest, _)| rest.contains([':', '"']))
         || (before.ends_with("\":") && after.starts_with('}'))
         || (before.ends_with(',') && after.starts_with(']'))
+}
+
+fn starts_member(text: &str) -> bool {
+    let key_and_rest = text.trim_start().strip_prefix('"').and_then(|rest| rest.split_once('"'));
+    key_and_rest.is_some_and(|(_, rest)| rest.trim_start().starts_with(':'))
 }
 
 /// The end of the value that opens at `start`; `None` if the text ends first.

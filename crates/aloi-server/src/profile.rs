@@ -1,0 +1,123 @@
+//! The fields that an agent has and a run may override.
+
+use std::sync::{Arc, LazyLock};
+
+use aloi_run::{ModelChoice, OutputMode, Settings, Spec};
+use aloi_schema::Schema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
+use utoipa::ToSchema;
+
+use crate::http::{ApiError, Code, Members};
+use crate::node::Node;
+
+/// On a run, a field that is absent takes the agent's value. Anywhere, null means the default.
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Profile {
+    pub instructions: String,
+    /// One of `GET /v1/models`; by default, the first.
+    pub model: Option<String>,
+    /// A JSON Schema whose root has `"type": "object"`.
+    #[schema(value_type = Option<Object>)]
+    pub output_schema: Option<Box<RawValue>>,
+    pub output_mode: OutputMode,
+    #[schema(maximum = 3)]
+    pub max_corrections: u32,
+    #[schema(minimum = 1, maximum = 100)]
+    pub max_turns: u32,
+    /// Seconds, not counting time spent waiting for a turn.
+    #[schema(minimum = 0.001, maximum = 86400)]
+    pub timeout: f64,
+    #[schema(minimum = 0, maximum = 2)]
+    pub temperature: Option<f64>,
+    #[schema(minimum = 1, maximum = 1000000)]
+    pub max_output_tokens: Option<u32>,
+    /// Told when the run ends.
+    pub webhook_url: Option<String>,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        let Settings { instructions, output_mode, max_corrections, max_turns, timeout, temperature, max_output_tokens } =
+            Settings::default();
+        let (model, output_schema, webhook_url) = (None, None, None);
+        Self {
+            instructions,
+            model,
+            output_schema,
+            output_mode,
+            max_corrections,
+            max_turns,
+            timeout,
+            temperature,
+            max_output_tokens,
+            webhook_url,
+        }
+    }
+}
+
+impl Profile {
+    /// `base`, or the defaults, with a request's remaining members on top.
+    pub fn merged(base: Option<&Self>, changes: Members<'_>) -> Result<Self, ApiError> {
+        static DEFAULTS: LazyLock<Value> =
+            LazyLock::new(|| serde_json::to_value(Profile::default()).unwrap_or_default());
+        let base = base.map(serde_json::to_vec).transpose()?;
+        let mut members = base.as_deref().map(Members::parse).transpose()?.unwrap_or_default();
+        members.overlay(changes, |name| DEFAULTS.get(name).is_some());
+        members.into_struct()
+    }
+
+    pub fn settings(&self) -> Settings {
+        let Self { output_mode, max_corrections, max_turns, timeout, temperature, max_output_tokens, .. } = *self;
+        let instructions = self.instructions.clone();
+        Settings { instructions, output_mode, max_corrections, max_turns, timeout, temperature, max_output_tokens }
+    }
+
+    /// Checks each field but the model, and gives the admitted schema.
+    pub async fn admit(&mut self, node: &Node) -> Result<Option<Arc<Schema>>, ApiError> {
+        self.settings().validate(self.output_schema.is_some())?;
+        if let Some(url) = &self.webhook_url {
+            node.outbound.check(url).map_err(|refusal| ApiError::invalid("webhook_url", refusal))?;
+        }
+        let Some(text) = &mut self.output_schema else { return Ok(None) };
+        let schema = node.schemas.admit(text.get()).await;
+        let schema = schema.map_err(|error| ApiError::invalid("output_schema", format!("is refused {error}")))?;
+        if schema.text().len() < text.get().len() {
+            *text = to_raw_value(&aloi_schema::RawJson(schema.text()))?;
+        }
+        Ok(Some(schema))
+    }
+
+    /// The server serves only the models that its operator listed.
+    pub fn choose_model(&self, node: &Node) -> Result<ModelChoice, ApiError> {
+        let id = self.model.as_deref().unwrap_or(node.catalog.default_model());
+        if !node.catalog.listed().any(|listed| listed == id) {
+            return Err(ApiError::invalid("model", "is not served here; GET /v1/models lists those that are"));
+        }
+        if self.output_schema.is_some() && !node.catalog.is_structured(id) {
+            let message = format!("{id} has no structured output; choose a model that has in GET /v1/models");
+            return Err(ApiError::new(Code::OutputSchemaUnsupported, message).about("model"));
+        }
+        node.catalog.choose(id).map_err(|error| ApiError::invalid("model", format!("cannot be used: {error}")))
+    }
+}
+
+/// All that a run was given, as it is stored.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Frozen {
+    pub input: String,
+    pub model: ModelChoice,
+    pub profile: Profile,
+}
+
+impl Frozen {
+    /// The spec, and where to tell of its end.
+    pub fn thaw(self, schema: Option<Arc<Schema>>) -> (Spec, Option<String>) {
+        (
+            Spec { input: self.input, schema, model: self.model, settings: self.profile.settings() },
+            self.profile.webhook_url,
+        )
+    }
+}

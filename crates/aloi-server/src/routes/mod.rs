@@ -1,0 +1,60 @@
+//! The routes. The OpenAPI document is built from the same handlers.
+
+mod account;
+mod agents;
+mod creation;
+mod events;
+mod openapi;
+mod operations;
+mod runs;
+mod steps;
+mod validate;
+
+use std::sync::Arc;
+
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Extension, Router};
+use tower_http::catch_panic::CatchPanicLayer;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::http::{ApiError, Code};
+use crate::node::Node;
+use crate::telemetry;
+
+pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
+    let (router, document) = OpenApiRouter::with_openapi(openapi::outline())
+        .routes(routes!(account::models))
+        .routes(routes!(agents::create_agent, agents::list_agents))
+        .routes(routes!(agents::get_agent, agents::update_agent, agents::delete_agent))
+        .routes(routes!(creation::create_run, runs::list_runs))
+        .routes(routes!(runs::get_run, runs::delete_run))
+        .routes(routes!(runs::cancel_run))
+        .routes(routes!(runs::get_input))
+        .routes(routes!(runs::list_deliveries))
+        .routes(routes!(steps::list_steps))
+        .routes(routes!(events::stream_events))
+        .routes(routes!(account::get_account))
+        .routes(routes!(account::list_ledger))
+        .routes(routes!(account::get_usage))
+        .routes(routes!(validate::validate))
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::readiness))
+        .routes(routes!(operations::metrics))
+        .split_for_parts();
+    let document = Arc::new(openapi::with_errors(document));
+    let mut router = router
+        .route("/openapi.json", get(async move || axum::Json(&*document).into_response()))
+        .fallback(async || ApiError::new(Code::NotFound, "there is no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(Code::MethodNotAllowed, "this route does not take that method")
+        })
+        .layer(CatchPanicLayer::custom(|_| ApiError::internal().into_response()));
+    if node.catalog.config().metrics_token.is_some() {
+        router = router
+            .layer(Extension(telemetry::start_metrics()?))
+            .layer(axum::middleware::from_fn(telemetry::count_request));
+    }
+    Ok(router.with_state(Arc::clone(node)))
+}

@@ -1,0 +1,89 @@
+//! Where a run's worker meets those who wait for it, listen to it or cancel it. Whoever comes first makes the place.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use aloi_run::TextEvent;
+use aloi_store::RunText;
+use tokio::sync::{SetOnce, watch};
+
+#[derive(Default)]
+pub(crate) struct Watches(Mutex<HashMap<Arc<str>, Weak<Meeting>>>);
+
+pub(crate) type Watch = Arc<Meeting>;
+
+pub(crate) struct Meeting {
+    watches: Arc<Watches>,
+    run: Arc<str>,
+    live: watch::Sender<Live>,
+    /// Apart from `live`, so that those who only wait are not woken by each delta.
+    ended: SetOnce<RunText>,
+    cancel: SetOnce<()>,
+}
+
+#[derive(Default)]
+pub(crate) struct Live {
+    pub started: bool,
+    /// Changes whenever `text` does anything but grow.
+    pub draft: u64,
+    pub text: String,
+    pub ended: Option<RunText>,
+}
+
+impl Watches {
+    pub fn get(self: &Arc<Self>, run: &str) -> Watch {
+        let mut meetings = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        meetings.get(run).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let (live, ended, cancel) = Default::default();
+            let meeting = Arc::new(Meeting { watches: Arc::clone(self), run: run.into(), live, ended, cancel });
+            meetings.insert(Arc::clone(&meeting.run), Arc::downgrade(&meeting));
+            meeting
+        })
+    }
+}
+
+impl Drop for Meeting {
+    fn drop(&mut self) {
+        let mut meetings = self.watches.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if meetings.get(&self.run).is_some_and(|meeting| meeting.strong_count() == 0) {
+            meetings.remove(&self.run);
+        }
+    }
+}
+
+impl Meeting {
+    /// `text` is what earlier attempts finished.
+    pub fn start(&self, text: &str) {
+        self.live
+            .send_modify(|live| *live = Live { started: true, draft: live.draft + 1, text: text.into(), ended: None });
+    }
+
+    pub fn write(&self, event: TextEvent<'_>) {
+        self.live.send_modify(|live| match event {
+            TextEvent::Delta(text) => live.text.push_str(text),
+            TextEvent::Reset => (live.draft, live.text) = (live.draft + 1, String::new()),
+        });
+    }
+
+    pub fn end(&self, run: RunText) {
+        if self.ended.set(run.clone()).is_ok() {
+            self.live.send_modify(|live| live.ended = Some(run));
+        }
+    }
+
+    pub async fn ended(&self) -> RunText {
+        self.ended.wait().await.clone()
+    }
+
+    pub fn cancel(&self) {
+        let _ = self.cancel.set(());
+    }
+
+    pub async fn cancelled(&self) {
+        self.cancel.wait().await;
+    }
+
+    pub fn subscribe(&self) -> watch::Receiver<Live> {
+        self.live.subscribe()
+    }
+}

@@ -1,0 +1,99 @@
+//! Drives one claimed run, with the database as its journal.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use aloi_run::{Halt, Journal, Outcome, OutputMode, Spec, Step, TextEvent, drive};
+use aloi_store::{Claim, Progress, Recorded, Run};
+use futures_util::FutureExt;
+
+use super::lanes::Place;
+use super::purses::Hold;
+use super::webhooks::Outgoing;
+use super::{Watch, persist};
+use crate::node::Node;
+use crate::telemetry;
+
+pub(super) struct Worker {
+    pub node: Arc<Node>,
+    pub claim: Claim,
+    pub run: Run,
+    pub watch: Watch,
+    pub webhook_url: Option<String>,
+    /// False only where the last write showed the account to be unmetered.
+    pub metered: bool,
+    pub place: Option<Place>,
+}
+
+struct Keeper<'a> {
+    worker: Worker,
+    spec: &'a Spec,
+    hold: Option<Hold>,
+}
+
+/// The run was claimed again, by another worker.
+struct Stale;
+
+impl Worker {
+    /// With a `halt`, the run ends on it at once.
+    pub async fn work(self, spec: Spec, mut steps: Vec<Step>, mut halt: Option<Halt>) {
+        let (node, watch) = (Arc::clone(&self.node), Arc::clone(&self.watch));
+        if self.run.started_at.is_some() {
+            watch.start(if spec.settings.output_mode == OutputMode::Direct { "" } else { spec.text(&steps) });
+        }
+        let mut keeper = Keeper { worker: self, spec: &spec, hold: None };
+        loop {
+            let halted = async {
+                match halt {
+                    Some(halt) => halt,
+                    None => watch.cancelled().map(|()| Halt::Cancelled).await,
+                }
+            };
+            let driving = AssertUnwindSafe(drive(&spec, &mut steps, &node.catalog, &mut keeper, halted)).catch_unwind();
+            match node.stopped.run_until_cancelled(driving).await {
+                Some(Err(_panic)) if halt.is_none() => halt = Some(Halt::Crashed),
+                Some(Ok(_)) => return,
+                // Left unreleased, it is taken back at the next start all the same.
+                _ => return drop(node.store.release(keeper.worker.claim).await),
+            }
+        }
+    }
+}
+
+impl Journal for Keeper<'_> {
+    type Error = Stale;
+
+    async fn reserve(&mut self, credits: u64) -> Result<(), Halt> {
+        let Worker { node, claim, metered, .. } = &self.worker;
+        if *metered {
+            self.hold = Box::pin(node.purses.reserve(&node.store, &claim.account, credits)).await?;
+        }
+        Ok(())
+    }
+
+    async fn record(&mut self, steps: &[Step], outcome: Option<&Outcome>) -> Result<(), Stale> {
+        let Worker { node, claim, run, watch, webhook_url, metered, place } = &mut self.worker;
+        run.advance(self.spec.text(steps), steps, outcome);
+        let webhook =
+            webhook_url.as_ref().filter(|_| outcome.is_some()).map(|url| Outgoing::new(node, &claim.account, url));
+        let progress = Progress::new(claim, steps, run, webhook.as_ref().map(Outgoing::row));
+        match persist(|| node.store.record(Arc::clone(&progress))).await {
+            Recorded::Kept { metered: now } => *metered = now,
+            Recorded::Stale => return Err(Stale),
+        }
+        self.hold = None;
+        steps.last().into_iter().for_each(telemetry::count_step);
+        if outcome.is_some() {
+            // Before anyone hears of the end, so that their next run finds the room.
+            *place = None;
+            telemetry::count_ending(run);
+            watch.end(progress.object.clone());
+            webhook.into_iter().for_each(|webhook| webhook.go(node, &run.id));
+        }
+        Ok(())
+    }
+
+    fn text(&mut self, event: TextEvent<'_>) {
+        self.worker.watch.write(event);
+    }
+}

@@ -1,0 +1,117 @@
+//! What the server keeps. Each query and rule is written once, against the small trait in `sql`.
+
+mod accounts;
+mod agents;
+mod id;
+mod ledger;
+mod migrate;
+mod queue;
+mod run;
+mod runs;
+mod sql;
+mod sqlite;
+mod webhooks;
+mod writer;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use tokio::sync::Semaphore;
+
+pub use accounts::{Account, Caller, Key, KeyHash};
+pub use id::{Page, is_id, new_id, now};
+pub use ledger::{DailyUsage, Entry};
+pub use queue::{Claim, Claimed, Lane, Progress, Recorded, SUSPECTS};
+pub use run::{Run, RunText, Status};
+pub use runs::{Created, Deleted, Idempotency, NewRun, RunFilter};
+use sql::Sql;
+pub use sqlite::ServerLock;
+pub use webhooks::{Delivery, NewWebhook, Webhook};
+use writer::Writer;
+
+const READERS: usize = 4;
+
+/// The database failed. The message holds nothing that a caller sent.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct StoreError(String);
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+impl From<serde_json::Error> for StoreError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(format!("a stored record is unreadable at column {}", error.column()))
+    }
+}
+
+pub struct Store {
+    path: PathBuf,
+    writer: Writer,
+    idle_readers: Mutex<Vec<Box<dyn Sql>>>,
+    reader_slots: Semaphore,
+}
+
+impl Store {
+    /// Opens `sqlite://PATH`, creating or migrating it as needed.
+    pub fn open(url: &str) -> Result<Arc<Self>> {
+        let path = sqlite::path_of(url)?;
+        let connect = || -> Result<Box<dyn Sql>> {
+            let mut connection = sqlite::connect(&path)?;
+            migrate::run(connection.as_mut())?;
+            Ok(connection)
+        };
+        let connection = connect().map_err(|error| StoreError(format!("cannot open {}: {error}", path.display())))?;
+        let (writer, reader_slots) = (Writer::start(connection), Semaphore::new(READERS));
+        Ok(Arc::new(Self { path, writer, idle_readers: Mutex::default(), reader_slots }))
+    }
+
+    /// Like [`Store::open`], for a command that would make no sense on a new database.
+    pub fn open_existing(url: &str) -> Result<Arc<Self>> {
+        match sqlite::path_of(url)? {
+            path if path.exists() => Self::open(url),
+            path => Err(StoreError(format!(
+                "there is no database at {}; use the server's folder or --config",
+                path.display()
+            ))),
+        }
+    }
+
+    /// Makes this process the database's one server, and takes back what the last one left in hand.
+    pub async fn take_over(&self) -> Result<ServerLock> {
+        let lock = sqlite::lock(&self.path)?;
+        self.write(|sql| queue::recover(sql).and_then(|()| webhooks::recover(sql))).await?;
+        Ok(lock)
+    }
+
+    /// Whether new work can be kept. A write is tried only after one has failed.
+    pub async fn check(&self) -> Result<()> {
+        if self.writer.is_failing() {
+            self.write(|sql| sql.execute("UPDATE store SET probes = probes + 1", &[])).await?;
+        }
+        self.read(|sql| sql.one::<i64>("SELECT version FROM store", &[]).map(drop)).await
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        query: impl FnOnce(&mut dyn Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let _slot = self.reader_slots.acquire().await;
+        let idle = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
+        let (kept, path) = (idle().pop(), self.path.clone());
+        let reading = tokio::task::spawn_blocking(move || {
+            let mut connection = kept.map_or_else(|| sqlite::connect(&path), Ok)?;
+            query(connection.as_mut()).map(|value| (value, connection))
+        });
+        let (value, connection) = reading.await.map_err(|_| StoreError("a reader stopped".into()))??;
+        idle().push(connection);
+        Ok(value)
+    }
+
+    /// Runs `command` in a transaction, and returns once that is on disk. It may be run again after a rollback.
+    async fn write<T: Send + 'static>(
+        &self,
+        command: impl FnMut(&mut dyn Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.submit(command).await
+    }
+}

@@ -1,0 +1,114 @@
+-- Whatever a caller or a model wrote is kept inside JSON text, which can spell every character and number.
+
+INSERT INTO store (version, probes) VALUES (0, 0);
+
+CREATE TABLE accounts (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    balance BIGINT,
+    webhook_secret TEXT NOT NULL
+) {clustered};
+
+CREATE TABLE keys (
+    hash TEXT PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    account TEXT NOT NULL,
+    hint TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    revoked_at TEXT
+) {clustered};
+
+CREATE TABLE agents (
+    account TEXT NOT NULL,
+    id TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (account, id)
+);
+
+CREATE TABLE runs (
+    account TEXT NOT NULL,
+    id TEXT NOT NULL,
+    agent TEXT,
+    status TEXT NOT NULL,
+    error_code TEXT,
+    lane TEXT NOT NULL,
+    -- 1 while the run is unfinished and no worker has it.
+    waiting BIGINT NOT NULL,
+    -- Grows with each claim. A write that names an older one changes nothing.
+    attempt BIGINT NOT NULL,
+    -- Crashes that the run was in hand for, since its last step.
+    recoveries BIGINT NOT NULL,
+    object TEXT NOT NULL,
+    PRIMARY KEY (account, id)
+);
+CREATE INDEX runs_by_status ON runs (account, status, id);
+CREATE INDEX runs_by_agent ON runs (account, agent, id) WHERE agent IS NOT NULL;
+CREATE INDEX runs_by_error ON runs (account, error_code, id) WHERE error_code IS NOT NULL;
+CREATE INDEX runs_waiting ON runs (account, lane, id) WHERE waiting = 1;
+
+-- Apart from its run, whose row is rewritten at each step.
+CREATE TABLE specs (
+    run TEXT PRIMARY KEY,
+    spec TEXT NOT NULL
+);
+
+CREATE TABLE steps (
+    run TEXT NOT NULL,
+    number BIGINT NOT NULL,
+    step TEXT NOT NULL,
+    PRIMARY KEY (run, number)
+);
+
+CREATE TABLE idempotency (
+    account TEXT NOT NULL,
+    key TEXT NOT NULL,
+    fingerprint TEXT NOT NULL,
+    target TEXT NOT NULL,
+    PRIMARY KEY (account, key)
+) {clustered};
+
+CREATE TABLE ledger (
+    account TEXT NOT NULL,
+    id TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    credits BIGINT NOT NULL,
+    run TEXT,
+    model TEXT,
+    created_at TEXT NOT NULL,
+    PRIMARY KEY (account, id)
+) {clustered};
+
+CREATE TABLE usage (
+    account TEXT NOT NULL,
+    day TEXT NOT NULL,
+    model TEXT NOT NULL,
+    calls BIGINT NOT NULL,
+    input_tokens BIGINT NOT NULL,
+    output_tokens BIGINT NOT NULL,
+    credits BIGINT NOT NULL,
+    PRIMARY KEY (account, day, model)
+) {clustered};
+
+-- The outbox. A row goes once it is delivered or given up.
+CREATE TABLE webhooks (
+    run TEXT PRIMARY KEY,
+    account TEXT NOT NULL,
+    lane TEXT NOT NULL,
+    url TEXT NOT NULL,
+    attempts BIGINT NOT NULL,
+    -- Milliseconds since 1970; null while it is being sent.
+    due_at BIGINT
+);
+CREATE INDEX webhooks_due ON webhooks (due_at);
+CREATE INDEX webhooks_by_lane ON webhooks (account, lane, due_at);
+
+CREATE TABLE deliveries (
+    run TEXT NOT NULL,
+    attempt BIGINT NOT NULL,
+    attempted_at TEXT NOT NULL,
+    status BIGINT,
+    error TEXT,
+    duration_ms BIGINT NOT NULL,
+    next_attempt_at TEXT,
+    PRIMARY KEY (run, attempt)
+) {clustered};

@@ -1,0 +1,189 @@
+//! Creating, reading and erasing runs.
+
+use std::sync::Arc;
+
+use aloi_run::{ErrorCode, Step};
+
+use crate::sql::{Sql, ToParameter};
+use crate::{Caller, Page, Result, RunText, Status, Store};
+
+#[derive(Debug, Clone)]
+pub struct Idempotency {
+    pub key: String,
+    /// Of the request's body.
+    pub fingerprint: String,
+}
+
+pub struct NewRun {
+    pub caller: Caller,
+    pub id: String,
+    pub agent: Option<String>,
+    pub lane: Arc<str>,
+    /// A run that is already `running` is its creator's, as attempt 1.
+    pub object: RunText,
+    pub spec: String,
+    pub idempotency: Option<Idempotency>,
+}
+
+#[derive(Debug)]
+pub enum Created {
+    New {
+        metered: bool,
+    },
+    /// The key made this run before, from the same body.
+    Repeated {
+        id: String,
+        run: RunText,
+    },
+    KeyUsedForAnotherBody,
+    KeyUsedForDeletedRun,
+    NoCredits,
+    Revoked,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Deleted {
+    Erased,
+    Unfinished,
+    Missing,
+}
+
+#[derive(Debug, Default)]
+pub struct RunFilter {
+    pub status: Option<Status>,
+    pub agent: Option<String>,
+    pub error_code: Option<ErrorCode>,
+}
+
+impl Store {
+    pub async fn create_run(&self, new: NewRun) -> Result<Created> {
+        self.write(move |sql| {
+            let NewRun { caller: Caller { account, key }, id, agent, lane, object, spec, idempotency } = &new;
+            let query = "SELECT balance FROM keys JOIN accounts ON accounts.id = account WHERE hash = ?1 AND revoked_at IS NULL";
+            let Some(balance) = sql.one::<Option<i64>>(query, &[&key.0])? else { return Ok(Created::Revoked) };
+            if let Some(idempotency) = idempotency
+                && let Some(earlier) = earlier(sql, account, idempotency)?
+            {
+                return Ok(earlier);
+            }
+            if balance.is_some_and(|balance| balance <= 0) {
+                return Ok(Created::NoCredits);
+            }
+            if let Some(Idempotency { key, fingerprint }) = idempotency {
+                let insert = "INSERT INTO idempotency (account, key, fingerprint, target) VALUES (?1, ?2, ?3, ?4)";
+                sql.execute(insert, &[account, key, fingerprint, id])?;
+            }
+            let waits = object.status == Status::Queued;
+            let insert = "INSERT INTO runs (account, id, agent, status, lane, waiting, attempt, recoveries, object)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, ?8)";
+            sql.execute(insert, &[account, id, agent, &object.status.name(), lane, &waits, &!waits, &object.json])?;
+            sql.execute("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, spec])?;
+            Ok(Created::New { metered: balance.is_some() })
+        })
+        .await
+    }
+
+    /// What became of the first request with this key, if there was one.
+    pub async fn earlier_run(&self, account: &Arc<str>, idempotency: Idempotency) -> Result<Option<Created>> {
+        let account = Arc::clone(account);
+        self.read(move |sql| earlier(sql, &account, &idempotency)).await
+    }
+
+    pub async fn run(&self, account: &Arc<str>, id: &str) -> Result<Option<RunText>> {
+        let (account, id) = (Arc::clone(account), id.to_owned());
+        self.read(move |sql| find(sql, &account, &id)).await
+    }
+
+    pub async fn runs(
+        &self,
+        account: &Arc<str>,
+        filter: RunFilter,
+        page: Page,
+    ) -> Result<(Vec<String>, Option<String>)> {
+        let account = Arc::clone(account);
+        self.read(move |sql| {
+            let filters = [
+                ("status", filter.status.map(|status| status.name().to_owned())),
+                ("agent", filter.agent),
+                ("error_code", filter.error_code.map(|code| code.to_string())),
+            ];
+            let (bound, rows) = (page.bound(), page.rows());
+            let mut parameters: Vec<&dyn ToParameter> = vec![&account, &bound, &rows];
+            let mut query = "SELECT id, object FROM runs WHERE account = ?1 AND id < ?2".to_owned();
+            for (column, value) in filters.iter().filter(|(_, value)| value.is_some()) {
+                parameters.push(value);
+                query += &format!(" AND {column} = ?{}", parameters.len());
+            }
+            Ok(page.cut(sql.all(&(query + " ORDER BY id DESC LIMIT ?3"), &parameters)?))
+        })
+        .await
+    }
+
+    pub async fn spec(&self, account: &Arc<str>, id: &str) -> Result<Option<String>> {
+        self.read_part(account, id, |sql, id| sql.one("SELECT spec FROM specs WHERE run = ?1", &[&id]))
+            .await
+            .map(Option::flatten)
+    }
+
+    pub async fn steps(&self, account: &Arc<str>, id: &str) -> Result<Option<Vec<Step>>> {
+        self.read_part(account, id, steps).await
+    }
+
+    /// Reads something of a run, if the run is this account's.
+    pub(crate) async fn read_part<T: Send + 'static>(
+        &self,
+        account: &Arc<str>,
+        id: &str,
+        read: fn(&mut dyn Sql, &str) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let (account, id) = (Arc::clone(account), id.to_owned());
+        self.read(move |sql| status(sql, &account, &id)?.map(|_| read(sql, &id)).transpose()).await
+    }
+
+    /// Erases all of an ended run but its lines in the ledger.
+    pub async fn delete_run(&self, account: &Arc<str>, id: &str) -> Result<Deleted> {
+        let (account, id) = (Arc::clone(account), id.to_owned());
+        let erase = move |sql: &mut dyn Sql| {
+            match status(sql, &account, &id)? {
+                None => return Ok(Deleted::Missing),
+                Some(status) if !status.has_ended() => return Ok(Deleted::Unfinished),
+                Some(_) => sql.execute("DELETE FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?,
+            };
+            for table in ["specs", "steps", "webhooks", "deliveries"] {
+                sql.execute(&format!("DELETE FROM {table} WHERE run = ?1"), &[&id])?;
+            }
+            Ok(Deleted::Erased)
+        };
+        let deleted = self.write(erase).await?;
+        if deleted == Deleted::Erased {
+            self.writer.scrub().await?;
+        }
+        Ok(deleted)
+    }
+}
+
+fn earlier(sql: &mut dyn Sql, account: &str, idempotency: &Idempotency) -> Result<Option<Created>> {
+    let query = "SELECT fingerprint, target FROM idempotency WHERE account = ?1 AND key = ?2";
+    Ok(match sql.one::<(String, String)>(query, &[&account, &idempotency.key])? {
+        None => None,
+        Some((fingerprint, _)) if fingerprint != idempotency.fingerprint => Some(Created::KeyUsedForAnotherBody),
+        Some((_, id)) => {
+            Some(find(sql, account, &id)?.map_or(Created::KeyUsedForDeletedRun, |run| Created::Repeated { id, run }))
+        }
+    })
+}
+
+fn status(sql: &mut dyn Sql, account: &str, id: &str) -> Result<Option<Status>> {
+    sql.one("SELECT status FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?.map(Status::named).transpose()
+}
+
+pub(crate) fn find(sql: &mut dyn Sql, account: &str, id: &str) -> Result<Option<RunText>> {
+    let row = sql
+        .one::<(String, String)>("SELECT status, object FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?;
+    row.map(|(status, json)| Ok(RunText { status: Status::named(status)?, json: json.into() })).transpose()
+}
+
+pub(crate) fn steps(sql: &mut dyn Sql, run: &str) -> Result<Vec<Step>> {
+    let steps = sql.all::<String>("SELECT step FROM steps WHERE run = ?1 ORDER BY number", &[&run])?;
+    steps.iter().map(|step| Ok(serde_json::from_str(step)?)).collect()
+}

@@ -1,0 +1,128 @@
+//! What the store needs of a database. Parameters are written `?1`, `?2` and so on.
+
+use std::sync::Arc;
+
+use crate::{Result, StoreError};
+
+pub(crate) trait Sql: Send {
+    /// Gives the number of rows changed.
+    fn execute(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<u64>;
+
+    fn query(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<Vec<Vec<Cell>>>;
+
+    /// Runs a migration's statements, in which `{clustered}` marks a table that is best kept in its key's order.
+    fn define(&mut self, script: &str) -> Result<()>;
+
+    /// Starts a transaction that will write.
+    fn begin(&mut self) -> Result<()>;
+
+    /// Overwrites the copies of deleted content that the database's own log still holds.
+    fn scrub(&mut self) -> Result<()>;
+}
+
+impl dyn Sql + '_ {
+    pub fn all<T: FromRow>(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<Vec<T>> {
+        let rows = self.query(statement, parameters)?.into_iter().map(|row| T::take(&mut row.into_iter()));
+        rows.collect::<Option<_>>().ok_or_else(|| StoreError("a stored row has an unexpected shape".into()))
+    }
+
+    pub fn one<T: FromRow>(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<Option<T>> {
+        Ok(self.all(statement, parameters)?.pop())
+    }
+
+    pub fn transaction<T>(&mut self, work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
+        self.begin()?;
+        work(self).and_then(|value| self.execute("COMMIT", &[]).map(|_| value)).inspect_err(|_| {
+            // The database may have rolled back by itself.
+            let _ = self.execute("ROLLBACK", &[]);
+        })
+    }
+}
+
+pub(crate) enum Cell<Text = String> {
+    Null,
+    Integer(i64),
+    Text(Text),
+}
+
+pub(crate) trait ToParameter {
+    fn cell(&self) -> Cell<&str>;
+}
+
+macro_rules! parameters {
+    ($($kind:ty => |$value:ident| $cell:expr;)*) => {$(
+        impl ToParameter for $kind {
+            fn cell(&self) -> Cell<&str> {
+                let $value = self;
+                $cell
+            }
+        }
+    )*};
+}
+
+parameters! {
+    i64 => |number| Cell::Integer(*number);
+    u64 => |number| Cell::Integer(i64::try_from(*number).unwrap_or(i64::MAX));
+    bool => |flag| Cell::Integer((*flag).into());
+    &str => |text| Cell::Text(text);
+    String => |text| Cell::Text(text);
+    Arc<str> => |text| Cell::Text(text);
+}
+
+impl<T: ToParameter> ToParameter for Option<T> {
+    fn cell(&self) -> Cell<&str> {
+        self.as_ref().map_or(Cell::Null, T::cell)
+    }
+}
+
+type Cells = std::vec::IntoIter<Cell>;
+
+pub(crate) trait FromRow: Sized {
+    fn take(cells: &mut Cells) -> Option<Self>;
+}
+
+impl FromRow for i64 {
+    fn take(cells: &mut Cells) -> Option<Self> {
+        if let Cell::Integer(number) = cells.next()? { Some(number) } else { None }
+    }
+}
+
+impl FromRow for String {
+    fn take(cells: &mut Cells) -> Option<Self> {
+        if let Cell::Text(text) = cells.next()? { Some(text) } else { None }
+    }
+}
+
+impl<T: FromRow> FromRow for Option<T> {
+    fn take(cells: &mut Cells) -> Option<Self> {
+        if let Cell::Null = cells.as_slice().first()? { cells.next().map(|_| None) } else { T::take(cells).map(Some) }
+    }
+}
+
+macro_rules! tuples {
+    ($(($($part:ident),*))*) => {$(
+        impl<$($part: FromRow),*> FromRow for ($($part,)*) {
+            fn take(cells: &mut Cells) -> Option<Self> {
+                Some(($($part::take(cells)?,)*))
+            }
+        }
+    )*};
+}
+
+tuples!((A, B)(A, B, C)(A, B, C, D)(A, B, C, D, E));
+
+/// Declares a struct that is read from a row's columns, in order.
+macro_rules! row {
+    ($(#[$meta:meta])* pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $kind:ty,)* }) => {
+        $(#[$meta])*
+        pub struct $name { $($(#[$field_meta])* pub $field: $kind,)* }
+
+        impl $crate::sql::FromRow for $name {
+            fn take(cells: &mut std::vec::IntoIter<$crate::sql::Cell>) -> Option<Self> {
+                Some(Self { $($field: $crate::sql::FromRow::take(cells)?,)* })
+            }
+        }
+    };
+}
+
+pub(crate) use row;

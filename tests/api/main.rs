@@ -1,0 +1,14 @@
+//! The server, through HTTP, on a real database.
+
+mod access;
+mod billing;
+mod durability;
+mod events;
+mod operations;
+mod requests;
+mod runs;
+mod server;
+mod structured_output;
+#[path = "../cli/support.rs"]
+mod support;
+mod webhooks;
