@@ -27,7 +27,11 @@ pub(crate) async fn run(command: Command, config: &Config) -> Result<Status> {
     let mut output = std::io::stdout();
     match command {
         Command::Create { account } => {
-            writeln!(output, "{}", Store::open(&config.database)?.create_key(&account).await?)?
+            let store = Store::open(&config.database)?;
+            if store.keys().await?.is_empty() {
+                eprintln!("This is the first key of {}.", config.database);
+            }
+            writeln!(output, "{}", store.create_key(&account).await?)?
         }
         Command::List => {
             let keys = Store::open_existing(&config.database)?.keys().await?;

@@ -43,3 +43,12 @@ async fn a_database_has_one_server_and_one_first_key() {
     assert_eq!(std::fs::read(server.folder.path("stdout")).unwrap(), b"");
     server.get("/v1/account").await.data(200);
 }
+
+#[tokio::test]
+async fn a_configuration_file_leads_to_its_database_from_any_folder() {
+    let mut server = Server::on(&FakeHost::scripted([])).await;
+    let (config, elsewhere) = (server.folder.path("aloi.toml"), crate::support::Folder::new());
+    let key = elsewhere.run(&["keys", "create", "--account", "far", "--config", config.to_str().unwrap()]).stdout;
+    server.client.key = key.trim().into();
+    assert_eq!(server.get("/v1/account").await.data(200)["name"], "far");
+}

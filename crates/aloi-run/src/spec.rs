@@ -73,7 +73,10 @@ pub struct InvalidField {
 impl Settings {
     pub fn validate(&self, has_schema: bool) -> Result<(), InvalidField> {
         if self.output_mode == OutputMode::Direct && !has_schema {
-            return Err(InvalidField { field: "output_mode", problem: "\"direct\" needs an output_schema".into() });
+            return Err(InvalidField {
+                field: "output_mode",
+                problem: "\"direct\" needs an output_schema; with none, set it to \"format\"".into(),
+            });
         }
         within("max_turns", Some(self.max_turns), 1..=100)?;
         within("max_corrections", Some(self.max_corrections), 0..=3)?;

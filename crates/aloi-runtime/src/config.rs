@@ -108,11 +108,11 @@ impl Config {
         for (key, value) in TEXT_VARIABLES.into_iter().filter_map(|key| Some((key, variable(key)?))) {
             figment = figment.merge((key, value));
         }
-        if let Some(ranges) = variable("outbound_allow") {
+        if let Some(ranges) = Env::var("ALOI_OUTBOUND_ALLOW") {
             let ranges = ranges.split([',', ' ', '[', ']', '"']).filter(|range| !range.is_empty());
             figment = figment.merge(("outbound.allow", ranges.collect::<Vec<_>>()));
         }
-        figment.extract().map_err(|error| {
+        let mut config: Self = figment.extract().map_err(|error| {
             let from_variable = error.metadata.as_ref().is_some_and(|source| source.name.contains("environment"));
             let place = match error.path.as_slice() {
                 keys if from_variable => format!("ALOI_{}", keys.join("_").to_uppercase()),
@@ -120,6 +120,13 @@ impl Config {
                 keys => format!("{}, at {}", path.display(), keys.join(".")),
             };
             ConfigError(format!("{place}: {}", error.kind.to_string().trim_end()))
-        })
+        })?;
+        // So that every command given this file finds the same database, wherever it is run.
+        if let Some((folder, file)) = path.parent().zip(config.database.strip_prefix("sqlite://"))
+            && variable("database").is_none()
+        {
+            config.database = format!("sqlite://{}", folder.join(file).display());
+        }
+        Ok(config)
     }
 }

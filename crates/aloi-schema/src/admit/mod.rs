@@ -38,6 +38,9 @@ pub(crate) struct Admitted {
 }
 
 pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
+    if schema.is_string() {
+        return Err(SchemaError::new("", "this is a string; give the schema itself, as a JSON object"));
+    }
     if !schema.is_object() {
         return Err(not_an_object());
     }

@@ -67,6 +67,8 @@ pub(super) fn misread(name: &str, error: impl Display) -> ApiError {
         return ApiError::invalid(name, "is not a known parameter; /openapi.json lists those that are");
     }
     let said = said.rsplit_once(" at line ").map_or(said.as_str(), |(problem, _)| problem);
-    let said = said.replace("expected u32", "expected a whole number").replace("expected f64", "expected a number");
+    let name = said.strip_prefix("duplicate field ").map_or(name, |field| field.trim_matches('`'));
+    let said = said.replace("expected u32", "expected a whole number in the field's range");
+    let said = said.replace("expected f64", "expected a number").replace("invalid float literal", "expected a number");
     ApiError::invalid(name, format!("cannot be used: {said}"))
 }

@@ -7,7 +7,7 @@ use jiff::civil::Date;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
-use crate::http::{Answer, Authorised, Data, List, PageQuery, Query, Shared, data, list};
+use crate::http::{Answer, ApiError, Authorised, Data, List, PageQuery, Query, Shared, data, list};
 
 /// List the models, the default first
 #[utoipa::path(get, path = "/v1/models", tag = "models", responses((status = 200, body = List<ModelInfo>)))]
@@ -52,5 +52,8 @@ pub(super) async fn get_usage(
     Query(days): Query<Days>,
 ) -> Answer {
     let (from, to) = (days.from.unwrap_or(Date::ZERO), days.to.unwrap_or(Date::MAX));
+    if from > to {
+        return Err(ApiError::invalid("from", "is after `to`"));
+    }
     Ok(list(node.store.usage(&account, from.to_string(), to.to_string()).await?, None))
 }
