@@ -27,6 +27,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ID")]
     model: Option<String>,
 
+    /// Tried in order if the model before fails or gives nothing that conforms
+    #[arg(long, alias = "fallback-model", value_name = "ID,…", value_delimiter = ',')]
+    fallback_models: Vec<String>,
+
     #[command(flatten)]
     run: RunFlags,
 
@@ -94,11 +98,12 @@ pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
     let schema = Some(Arc::new(args.shape.schema()?));
     let settings = args.run.settings()?;
     let model = catalog.choose(args.model.as_deref().unwrap_or(catalog.default_model()))?;
+    let fallbacks = args.fallback_models.iter().map(|id| catalog.choose(id)).collect::<Result<_, _>>()?;
     let input = args.text.filter(|text| text != "-").map_or_else(|| read_text(None), Ok)?;
     if input.len() < 256 && std::path::Path::new(&input).is_file() {
         eprintln!("aloi: reading the words `{input}`, not that file; for the file, write: aloi extract … < {input}");
     }
-    let spec = Spec { input, schema, model, settings };
+    let spec = Spec { history: Vec::new(), input, schema, model, fallbacks, settings };
     spec.validate().map_err(as_usage)?;
     let outcome = crate::block_on(aloi_run::run(&spec, catalog))?;
     if let Some(value) = outcome.json() {

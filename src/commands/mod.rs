@@ -3,4 +3,5 @@ pub(crate) mod credits;
 pub(crate) mod extract;
 pub(crate) mod keys;
 pub(crate) mod models;
+pub(crate) mod schema;
 pub(crate) mod serve;

@@ -33,15 +33,15 @@ pub(crate) fn run(args: &Args, catalog: &Catalog) -> Result<Status> {
     }
     eprintln!("\nPrices are credits for a million tokens. --model also takes, with no configuration:");
     eprintln!("  {:18}any Llama, SmolLM2, Mistral or Qwen model on Hugging Face", "local/OWNER/REPO");
-    for (kind, variable) in Catalog::presets() {
-        let state = match variable {
-            Some(variable) if std::env::var_os(variable).is_some_and(|key| !key.is_empty()) => {
-                format!("{variable} is set")
-            }
-            Some(variable) => format!("needs {variable}"),
-            None => "a server on this machine".to_owned(),
+    for preset in Catalog::presets() {
+        let is_set = |variable: &&&str| std::env::var_os(variable).is_some_and(|key| !key.is_empty());
+        let state = match (preset.api_key_env.iter().find(is_set), preset.api_key_env.first()) {
+            (Some(variable), _) => format!("{variable} is set"),
+            (None, Some(variable)) => format!("needs {variable}"),
+            (None, None) => format!("a server at {}", preset.base_url.unwrap_or_default()),
         };
-        eprintln!("  {:18}{state}", format!("{kind}/NAME"));
+        let place = preset.base_url_env.map(|variable| format!("; reads {variable}")).unwrap_or_default();
+        eprintln!("  {:18}{state}{place}", format!("{}/NAME", preset.kind));
     }
     Ok(Status::Conforms)
 }

@@ -4,6 +4,8 @@ mod access;
 mod billing;
 mod durability;
 mod events;
+mod hosts;
+mod openai;
 mod operations;
 mod requests;
 mod runs;

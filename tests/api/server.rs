@@ -13,6 +13,8 @@ use serde_json::{Value, json};
 use crate::support::{Folder, ORDER, ORDER_SCHEMA, SENTENCE};
 
 pub const ANSWER: &str = "La commande CMD-9912 est expédiée, pour un total de 45000.";
+/// A kind of host for each protocol.
+pub const KINDS: [&str; 4] = ["openai-chat", "openai", "anthropic", "gemini"];
 pub const FOREVER: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -28,7 +30,7 @@ pub fn order(fields: Value) -> Value {
 }
 
 pub fn obliging(request: &Received) -> Answer {
-    Answer::text(if request.body.get("response_format").is_some() { ORDER } else { ANSWER })
+    Answer::text(if request.schema().is_some() { ORDER } else { ANSWER })
 }
 
 pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
@@ -55,10 +57,14 @@ impl Server {
 
     /// `top` goes at the top of the configuration, and `provider` in the section of the provider `acme`.
     pub async fn configured(host: &FakeHost, top: &str, provider: &str) -> Self {
+        Self::of_kind("openai-chat", host, top, provider).await
+    }
+
+    pub async fn of_kind(kind: &str, host: &FakeHost, top: &str, provider: &str) -> Self {
         let folder = Folder::new().variable("ACME_KEY", "sk-host-secret");
         let config = format!(
             "{top}\ndefault_model = 'acme/m1'\noutbound.allow = ['127.0.0.1/32']
-            [providers.acme]\nkind = 'openai-chat'\nbase_url = '{}'\napi_key_env = 'ACME_KEY'\n{provider}
+            [providers.acme]\nkind = '{kind}'\nbase_url = '{}'\napi_key_env = 'ACME_KEY'\n{provider}
             [models.'acme/dear']\ninput_price = 1500000\noutput_price = 2000001
             [models.'acme/plain']\nstructured_output = false",
             host.base_url()

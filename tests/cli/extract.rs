@@ -73,3 +73,24 @@ fn a_key_never_chooses_the_model_and_a_variable_does() {
     );
     assert_eq!(folder.variable("ALOI_DEFAULT_MODEL", "acme/m2").run(&["models", "--json"]).lines()[0]["id"], "acme/m2");
 }
+
+#[test]
+fn a_fallback_model_takes_over() {
+    let host = FakeHost::scripted([Answer::error(402, "", "pay"), Answer::text(ORDER)]);
+    assert_eq!(extract(&configured(&host), "acme/m1", &["--fallback-models", "acme/m2"]).stdout.trim(), ORDER);
+    assert_eq!(host.received()[1].body["model"], "m2");
+}
+
+#[test]
+fn schema_prints_what_the_host_is_sent() {
+    let host = FakeHost::scripted([Answer::text("{}")]);
+    let folder = configured(&host);
+    folder.write(
+        "order.json",
+        r#"{"type":"object","properties":{"tags":{"type":"array","items":{"type":"string"},"uniqueItems":true}}}"#,
+    );
+    extract(&folder, "acme/m1", &[]);
+    let ran = folder.run(&["schema", "order.json", "--for", "acme"]);
+    assert!(Some(&ran.json()) == host.received()[0].schema() && ran.stderr.contains("/tags: uniqueItems"), "{ran:?}");
+    folder.run(&["schema", "order.json", "--for", "nowhere"]).assert_error(2, "anthropic");
+}

@@ -10,7 +10,9 @@ from standardwebhooks import Webhook
 
 def call(path, body=None):
     headers = {"Authorization": f"Bearer {os.environ['ALOI_KEY']}"}
-    return json.load(urlopen(Request(os.environ["ALOI_URL"] + path, body and json.dumps(body).encode(), headers)))["data"]
+    return json.load(urlopen(Request(os.environ["ALOI_URL"] + path, body and json.dumps(body).encode(), headers)))[
+        "data"
+    ]
 
 
 verified = []

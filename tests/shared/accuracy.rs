@@ -30,6 +30,8 @@ async fn extraction_tasks_conform_and_are_mostly_right() {
     let tasks: Vec<Value> = json_lines("data/extraction.jsonl").into_iter().step_by(every).collect();
     let runs = tasks.iter().map(|task| async move {
         let spec = Spec {
+            history: Vec::new(),
+            fallbacks: Vec::new(),
             input: task["input"].as_str().unwrap().into(),
             schema: Some(Arc::new(Schema::from_value(&task["schema"]).unwrap())),
             model: catalog.choose(&test_model()).unwrap(),

@@ -2,9 +2,15 @@
 
 mod accuracy;
 mod cases;
+mod dialects;
+mod hosts;
+#[path = "../../crates/aloi-schema/tests/dialects/rules.rs"]
+mod rules;
 mod served;
 #[path = "../api/server.rs"]
 mod server;
+#[path = "../../crates/aloi-schema/tests/dialects/speaker.rs"]
+mod speaker;
 #[path = "../cli/support.rs"]
 mod support;
 
@@ -20,6 +26,18 @@ fn data(path: &str) -> PathBuf {
 fn json_lines(path: &str) -> Vec<Value> {
     let text = std::fs::read_to_string(data(path)).unwrap();
     text.lines().map(|line| aloi_schema::parse_value(line).unwrap()).collect()
+}
+
+/// Runs a script of `tests/clients`, and gives what it printed.
+fn run_script(mut command: std::process::Command, name: &str, input: &str) -> String {
+    let ran =
+        support::finish(command.arg(format!("{}/tests/clients/{name}", env!("CARGO_MANIFEST_DIR"))), input.as_bytes());
+    assert_eq!(ran.status, 0, "{}\n{}", ran.stdout, ran.stderr);
+    ran.stdout
+}
+
+fn interpreter(folder: &support::Folder, script: &str) -> std::process::Command {
+    folder.command(if script.ends_with(".py") { "python" } else { "node" })
 }
 
 fn test_model() -> String {

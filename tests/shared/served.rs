@@ -1,9 +1,10 @@
 //! The server with no configuration, and with outside tools as its clients.
 
-use aloi_fake_host::FakeHost;
+use aloi_fake_host::{Answer, FakeHost};
 
 use crate::server::{Server, obliging};
 use crate::support::{Folder, ORDER, finish};
+use crate::{interpreter, run_script};
 
 #[tokio::test]
 async fn the_quick_start_runs_on_the_embedded_model() {
@@ -23,16 +24,27 @@ async fn the_quick_start_runs_on_the_embedded_model() {
     );
 }
 
-pub fn run_client(server: &Server, program: &str, arguments: &[&str]) {
-    let mut command = server.folder.command(program);
-    let ran = finish(command.env("ALOI_URL", &server.origin).env("ALOI_KEY", &server.key).args(arguments), b"");
-    assert_eq!(ran.status, 0, "{}\n{}", ran.stdout, ran.stderr);
+pub fn run_client(server: &Server, script: &str) {
+    let mut command = interpreter(&server.folder, script);
+    command.env("ALOI_URL", &server.origin).env("ALOI_KEY", &server.key);
+    run_script(command, script, "");
 }
 
 #[tokio::test]
 async fn the_official_library_verifies_our_webhooks() {
     let host = FakeHost::responding(obliging);
-    run_client(&Server::on(&host).await, "python", &[concat!(env!("CARGO_MANIFEST_DIR"), "/tests/clients/webhook.py")]);
+    run_client(&Server::on(&host).await, "webhook.py");
+}
+
+#[tokio::test]
+async fn the_official_openai_clients_get_parsed_objects() {
+    let host = FakeHost::responding(|request| match request.body.to_string().contains("nonsense") {
+        true => Answer::text("no JSON"),
+        false => Answer::text(format!("```json\n{ORDER}\n```")),
+    });
+    let server = Server::on(&host).await;
+    run_client(&server, "openai_client.py");
+    run_client(&server, "openai_client.cjs");
 }
 
 #[tokio::test]
@@ -45,9 +57,7 @@ async fn every_response_is_in_the_openapi_document() {
     );
     let checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance";
     let (document, key) = (format!("{}/openapi.json", server.origin), format!("Authorization: Bearer {}", server.key));
-    run_client(
-        &server,
-        "schemathesis",
-        &["run", &document, "-H", &key, "--checks", checks, "--seed", "1", "--max-examples", "30"],
-    );
+    let arguments = ["run", &document, "-H", &key, "--checks", checks, "--seed", "1", "--max-examples", "30"];
+    let ran = finish(server.folder.command("schemathesis").args(arguments), b"");
+    assert_eq!(ran.status, 0, "{}\n{}", ran.stdout, ran.stderr);
 }

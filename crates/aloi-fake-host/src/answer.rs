@@ -7,7 +7,7 @@ use axum::response::Response;
 use futures_util::stream::{self, StreamExt};
 use serde_json::Value;
 
-use crate::{Received, chat};
+use crate::{Received, chat, gemini, messages, responses};
 
 /// The usage that a served reply reports, unless told otherwise.
 pub const INPUT_TOKENS: u64 = 100;
@@ -89,12 +89,19 @@ impl Answer {
 
     pub(crate) async fn send(self, request: &Received) -> Response {
         wait(self.delay).await;
+        type Shapes = (fn(&Answer) -> Value, fn(&Answer) -> Vec<String>);
+        let (whole, frames): Shapes = match request.path.rsplit('/').next() {
+            Some("responses") => (responses::whole, responses::frames),
+            Some("messages") => (messages::whole, messages::frames),
+            Some(last) if last.contains("enerateContent") => (gemini::whole, gemini::frames),
+            _ => (chat::whole, chat::frames),
+        };
         let (status, media_type, frames) = match &self.raw {
             Some((status, body)) => (*status, "application/json", vec![body.clone()]),
-            None if request.body["stream"] == Value::Bool(true) => {
-                (200, "text/event-stream", chat::frames(&self).into_iter().map(String::into_bytes).collect())
+            None if request.body["stream"] == true || request.path.ends_with("alt=sse") => {
+                (200, "text/event-stream", frames(&self).into_iter().map(String::into_bytes).collect())
             }
-            None => (200, "application/json", vec![chat::whole(&self).to_string().into_bytes()]),
+            None => (200, "application/json", vec![whole(&self).to_string().into_bytes()]),
         };
         let mut response = Response::builder().status(status);
         for (name, value) in &self.headers {
@@ -115,6 +122,14 @@ impl Answer {
         });
         response.body(Body::from_stream(body)).expect("a valid status and headers")
     }
+}
+
+/// Events that are named after their `type`.
+pub(crate) fn named_events(events: &[Value]) -> Vec<String> {
+    events
+        .iter()
+        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()))
+        .collect()
 }
 
 /// A sleep of no length would still take a timer's tick.

@@ -1,7 +1,11 @@
-//! A model host on loopback that does what a test scripts, and remembers what it was sent.
+//! A model host on loopback that does what a test scripts, and remembers what it was sent. A request's path tells
+//! it which protocol to speak.
 
 mod answer;
 mod chat;
+mod gemini;
+mod messages;
+mod responses;
 pub mod tiny_model;
 
 use std::collections::VecDeque;
@@ -23,6 +27,19 @@ pub struct Received {
     pub headers: HeaderMap,
     pub body: Value,
     pub bytes: Bytes,
+}
+
+impl Received {
+    /// The schema of the request's structured output, in whichever protocol.
+    pub fn schema(&self) -> Option<&Value> {
+        let places = [
+            "/response_format/json_schema/schema",
+            "/text/format/schema",
+            "/output_config/format/schema",
+            "/generationConfig/responseJsonSchema",
+        ];
+        places.into_iter().find_map(|place| self.body.pointer(place))
+    }
 }
 
 type Responder = Box<dyn FnMut(&Received) -> Answer + Send>;

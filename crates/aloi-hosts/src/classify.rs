@@ -6,9 +6,12 @@ use aloi_model::{FailureKind, Reply, Stop};
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+/// OpenRouter says this of any parameter that no upstream has.
+const NO_ROUTE: &str = "no endpoints found that can handle the requested parameters";
+
 /// Lower-case marks of each kind, in the order that they are tried: codes, then whole fragments of wording.
 const SIGNS: [(FailureKind, &[&str], &[&str]); 5] = [
-    (FailureKind::Key, &["invalid_api_key", "authentication_error"], &["api_key_invalid"]),
+    (FailureKind::Key, &["invalid_api_key", "authentication_error", "permission_error"], &["api_key_invalid"]),
     (
         FailureKind::Quota,
         &[
@@ -41,10 +44,11 @@ const SIGNS: [(FailureKind, &[&str], &[&str]); 5] = [
             "'response_format' of type 'json_schema' is not supported with this model",
             "'text.format' of type 'json_schema' is not supported with",
             "does not support output format",
+            "output_config: extra inputs are not permitted",
             "json mode is not enabled for",
             "does not support response format `json_schema`",
             "this response_format type is unavailable now",
-            "no endpoints found that can handle the requested parameters",
+            NO_ROUTE,
         ],
     ),
     (
@@ -86,11 +90,15 @@ impl HostError {
         if let Some(nested) = detail.get_mut("error").filter(|nested| !nested.is_null()) {
             detail = nested.take();
         }
-        Self { status: None, retry_after: None, detail }
+        let delay = |entry: &Value| {
+            Duration::try_from_secs_f64(entry["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok()?).ok()
+        };
+        let retry_after = detail["details"].as_array().into_iter().flatten().find_map(delay);
+        Self { status: None, retry_after, detail }
     }
 
     fn codes(&self) -> impl Iterator<Item = &str> {
-        ["/code", "/type", "/details/error_code", "/metadata/error_type"]
+        ["/code", "/type", "/details/error_code", "/metadata/error_type", "/status"]
             .into_iter()
             .filter_map(|pointer| self.detail.pointer(pointer)?.as_str())
     }
@@ -102,30 +110,51 @@ impl HostError {
                 let text = self.detail["failed_generation"].as_str().unwrap_or_default().to_owned();
                 Some(Reply { text, ..Reply::default() })
             }
+            "tool_use_failed" => Some(Reply { stop: Stop::Garbled, ..Reply::default() }),
             "content_filter" => Some(Reply { stop: Stop::Refusal, ..Reply::default() }),
             _ => None,
         })
     }
 
+    /// The response's status or, for an error inside a success, the one that it names.
+    pub fn status(&self) -> Option<u64> {
+        let embedded = ["code", "status_code"].iter().find_map(|key| self.detail.get(key)?.as_u64());
+        let by_name = || self.has_code(&["rate_limit_error", "rate_limit_exceeded"]).then_some(429);
+        self.status.map(u64::from).or(embedded.filter(|code| (400..600).contains(code))).or_else(by_name)
+    }
+
+    fn has_code(&self, known: &[&str]) -> bool {
+        self.codes().any(|code| known.iter().any(|known| code.ends_with(known)))
+    }
+
     pub fn kind(&self, sent: &[u8], carried_schema: bool) -> FailureKind {
-        let embedded_status = ["code", "status_code"].iter().find_map(|key| self.detail.get(key)?.as_u64());
-        let status = self.status.map(u64::from).or(embedded_status.filter(|code| (400..600).contains(code)));
         let (said, sent) = (self.detail.to_string().to_lowercase(), String::from_utf8_lossy(sent).to_lowercase());
         let about_schema = |kind| matches!(kind, FailureKind::SchemaUnsupported | FailureKind::SchemaRejected);
         let sign =
             SIGNS.iter().filter(|(kind, ..)| carried_schema || !about_schema(*kind)).find(|(_, codes, fragments)| {
                 // Hosts quote requests in their errors, so wording that the caller wrote proves nothing.
-                self.codes().any(|code| codes.iter().any(|known| code.ends_with(known)))
+                self.has_code(codes)
                     || fragments.iter().any(|fragment| said.contains(fragment) && !sent.contains(fragment))
             });
-        match (sign, status) {
+        match (sign, self.status()) {
+            _ if said.contains(NO_ROUTE) && sent.contains(r#""temperature":"#) => FailureKind::Other,
             (Some((kind, ..)), _) => *kind,
             (None, Some(401 | 403)) => FailureKind::Key,
+            (None, _) if self.has_code(&["FAILED_PRECONDITION"]) && said.contains("billing") => FailureKind::Quota,
             (None, Some(402)) => FailureKind::Quota,
             (None, Some(413)) => FailureKind::InputTooLong,
             (None, Some(408 | 429 | 498 | 500..)) => FailureKind::Transient,
             (None, Some(400 | 422)) if carried_schema && self.blames_schema() => FailureKind::SchemaRejected,
-            (None, None) if !self.codes().any(|code| code == "invalid_request_error") => FailureKind::Transient,
+            (None, None)
+                if !self.has_code(&[
+                    "invalid_request_error",
+                    "invalid_prompt",
+                    "not_found_error",
+                    "model_not_found",
+                ]) =>
+            {
+                FailureKind::Transient
+            }
             _ => FailureKind::Other,
         }
     }

@@ -3,19 +3,22 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use aloi_model::{Failure, FailureKind, Model, Reply, Request, Slot, Stop, TextSink, async_trait};
-use aloi_schema::MAX_REPLY_BYTES;
+use aloi_model::{Failure, FailureKind, Model, Reply, Request, Slot, Stop, TextSink, Usage, async_trait};
+use aloi_schema::{Dialect, MAX_REPLY_BYTES};
 use bytes::Bytes;
 use futures_util::StreamExt;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, Response, Url};
 use secrecy::{ExposeSecret, SecretString};
 use sse_stream::SseByteStream;
-use tokio::sync::Semaphore;
+use tokio::time::Instant;
 
 use crate::classify::{HostError, retry_after};
-use crate::{Preset, chat};
+use crate::protocol::{Call, Fault, Gathered, Reader};
+use crate::{Limiter, Preset};
 
+/// Requests that one reply may be spread over.
+const MAX_HOPS: usize = 16;
 /// A reply at its size limit, with room for escapes.
 const MAX_BODY_BYTES: usize = 4 * MAX_REPLY_BYTES;
 /// A stream spends a few hundred bytes on each token.
@@ -28,38 +31,54 @@ pub struct Endpoint {
     pub base_url: Url,
     pub api_key: Option<SecretString>,
     pub client: Client,
-    pub slots: Arc<Semaphore>,
+    pub limiter: Arc<Limiter>,
 }
 
 /// One model on an endpoint.
 pub struct Host {
     endpoint: Arc<Endpoint>,
     model: String,
-    url: Url,
-}
-
-/// Why an exchange gave no reply.
-pub(crate) enum Fault {
-    Said(HostError),
-    /// The connection failed, or what came back was not the protocol.
-    Broken(String),
+    dialect: Dialect,
+    /// For a whole reply, and for a stream.
+    urls: [Url; 2],
 }
 
 impl Host {
     pub fn new(endpoint: Arc<Endpoint>, model: &str) -> Self {
-        let mut url = endpoint.base_url.clone();
-        url.set_path(&format!("{}/chat/completions", url.path().trim_end_matches('/')));
-        Self { endpoint, model: model.to_owned(), url }
+        let (preset, base) = (endpoint.preset, endpoint.base_url.path().trim_end_matches('/'));
+        let names_version = base.rsplit('/').next().is_some_and(|last| last.starts_with("v1"));
+        let urls = [false, true].map(|stream| {
+            let (mut url, rest) = (endpoint.base_url.clone(), (preset.protocol.path)(model, stream));
+            let (path, query) = rest.split_once('?').unwrap_or((&rest, ""));
+            url.set_path(&[base, if names_version { "" } else { preset.version_path }, path].concat());
+            if let Some((name, value)) = query.split_once('=') {
+                url.query_pairs_mut().append_pair(name, value);
+            }
+            url
+        });
+        Self { dialect: preset.dialect(model), endpoint, model: model.to_owned(), urls }
     }
 
-    async fn exchange(&self, body: Bytes, on_text: Option<TextSink<'_>>) -> Result<Reply, Fault> {
-        let mut post = self.endpoint.client.post(self.url.clone());
+    async fn exchange(
+        &self,
+        call: &Call<'_>,
+        body: Bytes,
+        reply: &mut Gathered,
+        on_text: &mut Option<TextSink<'_>>,
+    ) -> Result<(), Fault> {
+        let (url, protocol) = (&self.urls[usize::from(call.stream)], call.preset.protocol);
+        let mut post = self.endpoint.client.post(url.clone());
         post = post.header(CONTENT_TYPE, HeaderValue::from_static("application/json")).body(body);
-        if let Some(key) = &self.endpoint.api_key {
-            post = post.bearer_auth(key.expose_secret());
+        if let Some((name, value)) = (protocol.header)(call) {
+            post = post.header(name, value);
         }
+        post = match (&self.endpoint.api_key, call.preset.key_header) {
+            (Some(key), Some(name)) => post.header(name, key.expose_secret()),
+            (Some(key), None) => post.bearer_auth(key.expose_secret()),
+            (None, _) => post,
+        };
         let response = post.send().await.map_err(|error| {
-            let place = self.url.origin().ascii_serialization();
+            let place = url.origin().ascii_serialization();
             Fault::Broken(format!(
                 "cannot be reached at {place} ({}); check the network and base_url",
                 root_cause(&error)
@@ -67,19 +86,31 @@ impl Host {
         })?;
         let status = response.status();
         if !status.is_success() {
-            let retry_after = retry_after(response.headers());
-            let body = read_body(response).await.unwrap_or_default();
-            return Err(Fault::Said(HostError {
-                status: Some(status.as_u16()),
-                retry_after,
-                ..HostError::in_body(&body)
-            }));
+            let asked = retry_after(response.headers());
+            let error = HostError::in_body(&read_body(response).await.unwrap_or_default());
+            let (status, retry_after) = (Some(status.as_u16()), asked.or(error.retry_after));
+            return Err(Fault::Said(HostError { status, retry_after, ..error }));
         }
         let media_type = response.headers().get(CONTENT_TYPE).map(HeaderValue::as_bytes);
         if media_type.is_some_and(|media_type| media_type.starts_with(b"text/event-stream")) {
-            read_stream(response, on_text).await
+            read_stream(response, protocol.read_event, reply, on_text).await?;
         } else {
-            chat::parse_reply(&read_body(response).await?)
+            (protocol.read_whole)(reply, &read_body(response).await?)?;
+        }
+        reply.check()
+    }
+
+    /// What a fault comes to: a failure or, for some errors, a reply that was served.
+    fn sorted(&self, fault: Fault, sent: &[u8], carried_schema: bool) -> Result<Reply, Failure> {
+        match fault {
+            Fault::Broken(what_happened) => Err(self.failure(FailureKind::Transient, &what_happened)),
+            Fault::Said(error) => error.served_reply().ok_or_else(|| {
+                let kind = error.kind(sent, carried_schema);
+                if kind == FailureKind::Transient && error.status() == Some(429) {
+                    self.endpoint.limiter.throttled();
+                }
+                Failure { retry_after: error.retry_after, ..self.failure(kind, &error.describe(kind)) }
+            }),
         }
     }
 
@@ -97,19 +128,41 @@ impl Host {
 #[async_trait]
 impl Model for Host {
     async fn slot(&self) -> Result<Slot, Failure> {
-        Ok(Box::new(Arc::clone(&self.endpoint.slots).acquire_owned().await))
+        Ok(Box::new(self.endpoint.limiter.acquire().await))
     }
 
-    async fn call(&self, request: &Request<'_>, on_text: Option<TextSink<'_>>) -> Result<Reply, Failure> {
-        let body = Bytes::from(chat::request_body(self.endpoint.preset, &self.model, request, on_text.is_some()));
-        match self.exchange(body.clone(), on_text).await {
-            Ok(reply) => Ok(reply),
-            Err(Fault::Broken(what_happened)) => Err(self.failure(FailureKind::Transient, &what_happened)),
-            Err(Fault::Said(error)) => error.served_reply().ok_or_else(|| {
-                let kind = error.kind(&body, request.schema.is_some());
-                Failure { retry_after: error.retry_after, ..self.failure(kind, &error.describe(kind)) }
-            }),
+    fn dialect(&self) -> Option<Dialect> {
+        Some(self.dialect)
+    }
+
+    async fn call(&self, request: &Request<'_>, mut on_text: Option<TextSink<'_>>) -> Result<Reply, Failure> {
+        let (preset, started) = (self.endpoint.preset, Instant::now());
+        let (rewrite, stream) = (request.schema.map(|schema| schema.rewritten(self.dialect)), on_text.is_some());
+        let mut earlier = Gathered::default();
+        for _ in 0..MAX_HOPS {
+            let continuation = earlier.continuation.take();
+            let call =
+                Call { preset, model: &self.model, request, rewrite, stream, continuation: continuation.as_deref() };
+            let (body, mut reply) =
+                (Bytes::from((preset.protocol.body)(&call)), Gathered { text: earlier.text, ..Gathered::default() });
+            if let Err(fault) = self.exchange(&call, body.clone(), &mut reply, &mut on_text).await {
+                return self.sorted(fault, &body, rewrite.is_some());
+            }
+            earlier = Gathered { usage: reply.usage.into_iter().chain(earlier.usage).reduce(sum), ..reply };
+            if earlier.continuation.is_none() {
+                break;
+            }
         }
+        self.endpoint.limiter.served(started);
+        Ok(earlier.into_reply())
+    }
+}
+
+fn sum(one: Usage, other: Usage) -> Usage {
+    Usage {
+        input_tokens: one.input_tokens.saturating_add(other.input_tokens),
+        cached_input_tokens: one.cached_input_tokens.saturating_add(other.cached_input_tokens),
+        output_tokens: one.output_tokens.saturating_add(other.output_tokens),
     }
 }
 
@@ -124,33 +177,38 @@ async fn read_body(mut response: Response) -> Result<Vec<u8>, Fault> {
     Ok(body)
 }
 
-async fn read_stream(response: Response, mut on_text: Option<TextSink<'_>>) -> Result<Reply, Fault> {
+async fn read_stream(
+    response: Response,
+    read: Reader,
+    reply: &mut Gathered,
+    on_text: &mut Option<TextSink<'_>>,
+) -> Result<(), Fault> {
     let mut received = 0;
     let bounded = response.bytes_stream().take_while(|chunk| {
         received += chunk.as_ref().map_or(0, Bytes::len);
         std::future::ready(received <= MAX_STREAM_BYTES)
     });
     let mut events = std::pin::pin!(SseByteStream::new(bounded));
-    let mut stream = chat::Stream::default();
     while let Some(event) = events.next().await {
-        let Some(data) = event.map_err(|error| cut_short(&error))?.data else { continue };
-        let before = stream.text().len();
-        stream.accept(&data)?;
-        if let Some(on_text) = &mut on_text
-            && stream.text().len() > before
-        {
-            on_text(&stream.text()[before..]);
+        let data = event.map_err(|error| cut_short(&error))?.data.unwrap_or_default();
+        if data.trim().is_empty() {
+            continue;
         }
-        if stream.text().len() > MAX_REPLY_BYTES {
-            return Ok(Reply { text: stream.text().to_owned(), stop: Stop::Length, usage: None });
+        let before = reply.text.len();
+        read(reply, data.trim().as_bytes())?;
+        if let Some((on_text, new)) = on_text.as_mut().zip(reply.text.get(before..).filter(|new| !new.is_empty())) {
+            on_text(new);
         }
-        if stream.is_done() {
+        if reply.text.len() > MAX_REPLY_BYTES {
+            (reply.stop, reply.usage, reply.done) = (Stop::Length, None, true);
+        }
+        if reply.done {
             // Reading on to the body's end is what lets the connection be used again.
             let _ = tokio::time::timeout(std::time::Duration::from_millis(20), events.next()).await;
             break;
         }
     }
-    stream.finish()
+    Ok(())
 }
 
 fn cut_short(error: &(dyn Error + 'static)) -> Fault {

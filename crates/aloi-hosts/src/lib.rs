@@ -2,9 +2,15 @@
 
 mod chat;
 mod classify;
+mod gemini;
 mod host;
+mod limiter;
+mod messages;
 mod presets;
+mod protocol;
+mod responses;
 
 pub use classify::retry_after;
 pub use host::{Endpoint, Host, root_cause};
+pub use limiter::Limiter;
 pub use presets::{PRESETS, Preset};

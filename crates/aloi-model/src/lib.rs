@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use aloi_schema::Schema;
+use aloi_schema::{Dialect, Schema};
 use serde::{Deserialize, Serialize};
 
 pub use async_trait::async_trait;
@@ -12,6 +12,11 @@ pub use async_trait::async_trait;
 pub trait Model: Send + Sync {
     /// Waits until the model has room for one more call. The wait does not count against a run's time-out.
     async fn slot(&self) -> Result<Slot, Failure>;
+
+    /// The subset of JSON Schema that the model is sent, and that its replies are written in.
+    fn dialect(&self) -> Option<Dialect> {
+        None
+    }
 
     /// Makes one attempt. With `on_text`, the reply's text is also handed over as it is produced.
     /// Dropping the future stops the call.
@@ -40,7 +45,7 @@ pub struct Message<'a> {
     pub text: std::borrow::Cow<'a, str>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
     User,
@@ -76,6 +81,8 @@ pub enum Stop {
     Length,
     /// The model declined, or the host filtered the reply.
     Refusal,
+    /// The host found what the model wrote malformed, and says not to use it.
+    Garbled,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

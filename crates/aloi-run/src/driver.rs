@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aloi_model::{Failure, FailureKind, Model, Reply, Request, Stop, Usage, estimate_tokens};
-use aloi_schema::{Conforming, Reason, Rejection, Schema};
+use aloi_schema::{Conforming, Dialect, Reason, Rejection, Schema};
 use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::machine::refusal;
-use crate::{Call, CallKind, Halt, Next, Outcome, Spec, Step, next, prompt};
+use crate::machine::{GARBLED, refusal};
+use crate::{Call, CallKind, Halt, ModelChoice, Next, Outcome, Spec, Step, next, prompt};
 
 const ATTEMPTS: usize = 4;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
@@ -89,14 +89,18 @@ pub async fn drive<J: Journal>(
     let mut halted = pin!(halted);
     let mut action = next(spec, steps);
     loop {
-        let kind = match action {
-            Next::Call(kind) => kind,
+        let (kind, choice) = match action {
+            Next::Call { kind, model } => (kind, spec.model_at(model)),
             Next::Finish(outcome) => return Ok(outcome),
         };
         let spent = Duration::from_millis(steps.iter().map(Step::duration_ms).sum());
         let allowed = Duration::from_secs_f64(spec.settings.timeout).saturating_sub(spent);
         let request = prompt::request(spec, steps, kind);
-        let mut call = Calling { spec, kind, request, allowed, started: Instant::now(), streamed: String::new() };
+        if kind == CallKind::Turn && !spec.text(steps).is_empty() {
+            journal.text(TextEvent::Reset);
+        }
+        let (started, streamed) = (Instant::now(), String::new());
+        let mut call = Calling { spec, choice, dialect: None, kind, request, allowed, started, streamed };
         let result = tokio::select! {
             biased;
             halt = &mut halted => Err(Interruption::Halt(halt)),
@@ -123,6 +127,8 @@ impl From<Failure> for Interruption {
 /// One call, over all its attempts.
 struct Calling<'a> {
     spec: &'a Spec,
+    choice: &'a ModelChoice,
+    dialect: Option<Dialect>,
     kind: CallKind,
     request: Request<'a>,
     allowed: Duration,
@@ -134,8 +140,9 @@ struct Calling<'a> {
 
 impl Calling<'_> {
     async fn with_retries(&mut self, models: &impl Models, journal: &mut impl Journal) -> Result<Reply, Interruption> {
-        let choice = &self.spec.model;
+        let choice = self.choice;
         let model = models.get(&choice.id, self.spec.schema.is_some())?;
+        self.dialect = model.dialect();
         let input_tokens = self.request.estimated_tokens();
         if let Some(limit) = choice.context_tokens.filter(|&limit| input_tokens > limit) {
             let message = format!("the input takes about {input_tokens} tokens, and {} holds {limit}", choice.id);
@@ -199,13 +206,13 @@ impl Calling<'_> {
                     complete_text(journal, &streamed, &reply.text);
                 }
                 let verdict = match self.request.schema {
-                    Some(schema) => Some(judge(schema, &reply).await),
+                    Some(schema) => Some(judge(schema, self.dialect, &reply).await),
                     None => None,
                 };
                 Step::Served(self.billed(reply, verdict))
             }
             Err(Interruption::Failure(Failure { kind: cause, message, .. })) => {
-                let (model, duration_ms) = (self.spec.model.id.clone(), self.duration_ms());
+                let (model, duration_ms) = (self.choice.id.clone(), self.duration_ms());
                 Step::Failed { kind: self.kind, model, cause, message, duration_ms }
             }
             Err(Interruption::Halt(halt)) => {
@@ -227,12 +234,12 @@ impl Calling<'_> {
         };
         Call {
             kind: self.kind,
-            model: self.spec.model.id.clone(),
+            model: self.choice.id.clone(),
             text: reply.text,
             stop: reply.stop,
             usage,
             estimated: reply.usage.is_none(),
-            credits: self.spec.model.prices.credits(&usage),
+            credits: self.choice.prices.credits(&usage),
             duration_ms: self.duration_ms(),
             rejection,
             value,
@@ -259,20 +266,21 @@ fn complete_text(journal: &mut impl Journal, streamed: &str, text: &str) {
     }
 }
 
-async fn judge(schema: &Arc<Schema>, reply: &Reply) -> Result<Conforming, Rejection> {
+async fn judge(schema: &Arc<Schema>, dialect: Option<Dialect>, reply: &Reply) -> Result<Conforming, Rejection> {
     match reply.stop {
         Stop::Refusal => Err(refusal(&reply.text)),
         Stop::Length => Err(Rejection::new(Reason::Truncated, "the reply was stopped before its end, for its length")),
-        Stop::Finished => read(schema, &reply.text).await,
+        Stop::Garbled => Err(Rejection::new(Reason::NoJson, GARBLED)),
+        Stop::Finished => read(schema, dialect, &reply.text).await,
     }
 }
 
 /// Reads a reply, on a blocking thread unless it is quick.
-pub async fn read(schema: &Arc<Schema>, text: &str) -> Result<Conforming, Rejection> {
-    if let Some(verdict) = schema.read_briefly(text) {
+pub async fn read(schema: &Arc<Schema>, dialect: Option<Dialect>, text: &str) -> Result<Conforming, Rejection> {
+    if let Some(verdict) = schema.read_briefly(dialect, text) {
         return verdict;
     }
     let (schema, text) = (Arc::clone(schema), text.to_owned());
-    let verdict = tokio::task::spawn_blocking(move || schema.read(&text)).await;
+    let verdict = tokio::task::spawn_blocking(move || schema.read_from(dialect, &text)).await;
     verdict.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

@@ -5,25 +5,47 @@ use aloi_schema::{MAX_OUTPUT_CHARS, Reason, Rejection};
 
 use crate::{Call, CallKind, Ending, ErrorCode, Halt, Outcome, OutputMode, RunError, Spec, Step, Totals};
 
+pub(crate) const GARBLED: &str = "the host found the model's reply malformed, and withheld it";
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
-    Call(CallKind),
+    /// `model` is an index for [`Spec::model_at`].
+    Call {
+        kind: CallKind,
+        model: usize,
+    },
     Finish(Outcome),
 }
 
 pub fn next(spec: &Spec, steps: &[Step]) -> Next {
-    let decision = match steps.last() {
-        None if spec.settings.output_mode == OutputMode::Direct => Ok(CallKind::Format),
-        None => Ok(CallKind::Turn),
-        Some(Step::Served(call)) if call.kind == CallKind::Turn => after_turn(spec, call),
-        Some(Step::Served(call)) => after_formatting(spec, steps, call),
-        Some(Step::Failed { cause, message, .. }) => Err(failed(code_of(*cause), message)),
-        Some(Step::Halted { halt, .. }) => Err(halted(spec, *halt)),
-    };
-    match decision {
-        Ok(kind) => Next::Call(kind),
-        Err(ending) => Next::Finish(Outcome { ending, text: spec.text(steps).to_owned(), usage: Totals::of(steps) }),
+    let first = if spec.settings.output_mode == OutputMode::Direct { CallKind::Format } else { CallKind::Turn };
+    let (mut decision, mut model, mut tries) = (Ok(first), 0, 0);
+    for step in steps {
+        let stage = if matches!(decision, Ok(CallKind::Turn)) { CallKind::Turn } else { CallKind::Format };
+        decision = match step {
+            Step::Served(call) if call.kind == CallKind::Turn => after_turn(spec, call, &mut tries),
+            Step::Served(call) => after_formatting(spec, call, &mut tries),
+            Step::Failed { cause, message, .. } => Err(failed(code_of(*cause), message)),
+            Step::Halted { halt, .. } => Err(halted(spec, *halt)),
+        };
+        if model < spec.fallbacks.len() && matches!(&decision, Err(Ending::Failed(error)) if is_the_models(error.code))
+        {
+            (decision, model, tries) = (Ok(stage), model + 1, 0);
+        }
     }
+    match decision {
+        Ok(kind) => Next::Call { kind, model },
+        Err(ending) => {
+            let (model, text) = (spec.model_at(model).id.clone(), spec.text(steps).to_owned());
+            Next::Finish(Outcome { ending, model, text, usage: Totals::of(steps) })
+        }
+    }
+}
+
+/// Whether another model might do better.
+fn is_the_models(code: ErrorCode) -> bool {
+    use ErrorCode::*;
+    matches!(code, ProviderError | OutputInvalid | OutputSchemaRejected | OutputSchemaUnsupported | OutputTruncated)
 }
 
 impl Spec {
@@ -34,12 +56,16 @@ impl Spec {
     }
 }
 
-fn after_turn(spec: &Spec, turn: &Call) -> Result<CallKind, Ending> {
+/// `tries` counts the replies in a row that were asked for again.
+fn after_turn(spec: &Spec, turn: &Call, tries: &mut u32) -> Result<CallKind, Ending> {
+    *tries = if turn.stop == Stop::Garbled { *tries + 1 } else { 0 };
     Err(match turn.stop {
+        Stop::Garbled if *tries == 1 => return Ok(CallKind::Turn),
+        Stop::Garbled => failed(ErrorCode::ProviderError, GARBLED),
         Stop::Refusal if spec.schema.is_some() => Ending::Failed((&refusal(&turn.text)).into()),
         Stop::Refusal => failed(ErrorCode::ProviderError, &refusal(&turn.text).message),
         Stop::Length => failed(ErrorCode::OutputTruncated, "the answer hit the token limit; raise max_output_tokens"),
-        Stop::Finished if turn.text.chars().count() > MAX_OUTPUT_CHARS => {
+        Stop::Finished if turn.text.len() > MAX_OUTPUT_CHARS && turn.text.chars().count() > MAX_OUTPUT_CHARS => {
             failed(ErrorCode::OutputTruncated, &format!("the answer is over {MAX_OUTPUT_CHARS} characters"))
         }
         Stop::Finished if spec.schema.is_some() => return Ok(CallKind::Format),
@@ -47,9 +73,9 @@ fn after_turn(spec: &Spec, turn: &Call) -> Result<CallKind, Ending> {
     })
 }
 
-fn after_formatting(spec: &Spec, steps: &[Step], call: &Call) -> Result<CallKind, Ending> {
-    let corrections = steps.iter().rev().map_while(Step::call).take_while(|c| c.kind == CallKind::Correction).count();
-    let may_correct = corrections < spec.settings.max_corrections as usize;
+fn after_formatting(spec: &Spec, call: &Call, tries: &mut u32) -> Result<CallKind, Ending> {
+    *tries += 1;
+    let may_correct = *tries <= spec.settings.max_corrections;
     match (&call.value, &call.rejection) {
         (Some(value), _) => Err(Ending::Conformed(value.clone())),
         (None, Some(rejection)) if may_correct && rejection.reason != Reason::Refusal => Ok(CallKind::Correction),

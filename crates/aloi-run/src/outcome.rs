@@ -10,6 +10,8 @@ use crate::Step;
 #[derive(Debug, Clone, PartialEq)]
 pub struct Outcome {
     pub ending: Ending,
+    /// The last one tried.
+    pub model: String,
     /// The agent's answer or, in direct mode, the last raw reply. It is kept however the run ends.
     pub text: String,
     pub usage: Totals,

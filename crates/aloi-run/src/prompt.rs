@@ -22,7 +22,8 @@ pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind) -> 
             spec.text(steps),
         ))
     };
-    let mut messages = vec![Message { role: Role::User, text: task }];
+    let history = spec.history.iter().map(|(role, text)| Message { role: *role, text: text.into() });
+    let mut messages: Vec<_> = history.chain([Message { role: Role::User, text: task }]).collect();
     if kind == CallKind::Correction
         && let Some(call) = steps.last().and_then(Step::call)
         && let Some(rejection) = &call.rejection

@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use aloi_model::Role;
 use aloi_schema::Schema;
 use serde::{Deserialize, Serialize};
 
@@ -10,9 +11,13 @@ use crate::Prices;
 
 #[derive(Debug, Clone)]
 pub struct Spec {
+    /// The conversation before the input, if the caller brings one.
+    pub history: Vec<(Role, String)>,
     pub input: String,
     pub schema: Option<Arc<Schema>>,
     pub model: ModelChoice,
+    /// Tried in order, each from the stage at which the one before failed.
+    pub fallbacks: Vec<ModelChoice>,
     pub settings: Settings,
 }
 
@@ -87,6 +92,11 @@ impl Settings {
 }
 
 impl Spec {
+    /// The run's model at 0, then its fallbacks.
+    pub fn model_at(&self, index: usize) -> &ModelChoice {
+        index.checked_sub(1).map_or(&self.model, |index| &self.fallbacks[index])
+    }
+
     pub fn validate(&self) -> Result<(), InvalidField> {
         if self.input.trim().is_empty() {
             return Err(InvalidField { field: "input", problem: "is empty".into() });

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use aloi_hosts::{Endpoint, Host, PRESETS, Preset};
+use aloi_hosts::{Endpoint, Host, Limiter, PRESETS, Preset};
 use aloi_model::{Failure, FailureKind, Model, Progress};
 use aloi_run::{ModelChoice, Models, Prices};
+use aloi_schema::Dialect;
 use reqwest::Url;
 use serde::Serialize;
 
@@ -91,9 +92,22 @@ impl Catalog {
         }
     }
 
-    /// The hosts that need no configuration, each with the variable for its key.
-    pub fn presets() -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
-        PRESETS.iter().filter(|preset| preset.base_url.is_some()).map(|preset| (preset.kind, preset.api_key_env))
+    /// The hosts that need no configuration but their variables.
+    pub fn presets() -> impl Iterator<Item = &'static Preset> {
+        PRESETS.iter().filter(|preset| preset.base_url.or(preset.base_url_env).is_some())
+    }
+
+    /// The dialect of a kind of host, a provider or a model id.
+    pub fn dialect(&self, name: &str) -> Result<Dialect, ModelError> {
+        let (provider, model) = name.split_once('/').unwrap_or((name, ""));
+        let kind = self.config.providers.get(provider).and_then(|provider| provider.kind.as_deref());
+        let preset = Preset::named(kind.unwrap_or(provider)).ok_or_else(|| {
+            ModelError(format!(
+                "`{name}` is no kind of host; use one of {}",
+                listing(PRESETS.iter().map(|preset| preset.kind))
+            ))
+        });
+        Ok(preset?.dialect(model))
     }
 
     /// Freezes a model for a run, after checking that it can be called.
@@ -164,7 +178,7 @@ impl Catalog {
             Some(_) => refuse(format!("`kind` must be one of {}", listing(PRESETS.iter().map(|preset| preset.kind)))),
             None => {
                 let own = self.config.providers.keys().map(String::as_str);
-                let known = listing([LOCAL].into_iter().chain(own).chain(Self::presets().map(|(kind, _)| kind)));
+                let known = listing([LOCAL].into_iter().chain(own).chain(Self::presets().map(|preset| preset.kind)));
                 ModelError(format!(
                     "unknown provider `{name}`; use one of {known}, or add [providers.{name}] to aloi.toml"
                 ))
@@ -176,26 +190,26 @@ impl Catalog {
                 "`api_key_env` takes the name of a variable, such as ACME_KEY, not the key itself".into(),
             ));
         }
-        let base_url = provider.base_url.as_deref().or(preset.base_url);
-        let base_url =
-            base_url.ok_or_else(|| refuse(format!("set `base_url` under [providers.{name}] in aloi.toml")))?;
-        let url = Url::parse(base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base_url = provider.base_url.clone().or(preset.base_url.map(String::from));
+        let base_url = base_url.or_else(|| variable(preset.base_url_env?)).ok_or_else(|| {
+            let other = preset.base_url_env.map(|variable| format!("the {variable} variable, or ")).unwrap_or_default();
+            refuse(format!("set {other}`base_url` under [providers.{name}] in aloi.toml"))
+        })?;
+        let url = Url::parse(&base_url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         Ok((provider, preset, url.ok_or_else(|| refuse("`base_url` must be an http:// or https:// URL".into()))?))
     }
 
     fn endpoint(&self, name: &str) -> Result<Endpoint, ModelError> {
         let (provider, preset, base_url) = self.provider(name)?;
         // A host's usual key goes only where its own name leads, never to another provider of the same kind.
-        let usual = preset.api_key_env.filter(|_| name == preset.kind || provider.base_url.is_none());
-        let api_key = provider.api_key_env.as_deref().or(usual).map(|variable| {
-            let key = std::env::var(variable).unwrap_or_default().trim().to_owned();
-            match key.as_str() {
-                "" => Err(ModelError(format!("provider `{name}` needs an API key; set the {variable} variable"))),
-                _ if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                    Err(ModelError(format!("{variable} holds spaces or other characters that no API key has")))
-                }
-                _ => Ok(key.into()),
+        let usual = preset.api_key_env.iter().copied().filter(|_| name == preset.kind || provider.base_url.is_none());
+        let names: Vec<&str> = provider.api_key_env.as_deref().map_or_else(|| usual.collect(), |own| vec![own]);
+        let api_key = names.first().map(|first| match names.iter().find_map(|name| Some((name, variable(name)?))) {
+            None => Err(ModelError(format!("provider `{name}` needs an API key; set the {first} variable"))),
+            Some((name, key)) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Err(ModelError(format!("{name} holds spaces or other characters that no API key has")))
             }
+            Some((_, key)) => Ok(key.into()),
         });
         let silence = Duration::from_secs(provider.timeout.map_or(DEFAULT_TIMEOUT_SECONDS, u32::from).into());
         // A redirect could carry the key and the text to a host that nobody named.
@@ -210,7 +224,7 @@ impl Catalog {
             base_url,
             api_key: api_key.transpose()?,
             client: client.build().map_err(|error| ModelError(format!("cannot set up HTTPS: {error}")))?,
-            slots: Arc::new(tokio::sync::Semaphore::new(self.concurrency(name))),
+            limiter: Limiter::new(self.concurrency(name)),
         })
     }
 }
@@ -227,6 +241,10 @@ impl Models for Catalog {
     fn mark_unstructured(&self, id: &str) {
         self.state().unstructured_since.insert(id.to_owned(), Instant::now());
     }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 fn split(id: &str) -> Result<(&str, &str), ModelError> {

@@ -1,6 +1,6 @@
 //! Text to validated value: an order, and invoices of 28 and 540 lines.
 
-use aloi_schema::Schema;
+use aloi_schema::{Dialect, Schema};
 use divan::Bencher;
 use divan::counter::BytesCount;
 use serde_json::{Value, json};
@@ -62,6 +62,18 @@ fn fenced_with_a_trailing_comma(bencher: Bencher, size: &str) {
 #[divan::bench(args = SIZES)]
 fn a_number_sent_as_a_string(bencher: Bencher, size: &str) {
     time(bencher, size, |clean| clean[..clean.len() - 1].replace("\"total\":", "\"total\":\"") + "\"}");
+}
+
+/// A schema at the size limit, with as many optional properties, references and maps as fit.
+#[divan::bench(args = [Dialect::OpenAi, Dialect::Azure, Dialect::Anthropic, Dialect::Gemini], sample_count = 30)]
+fn rewriting_the_largest_schema(bencher: Bencher, dialect: Dialect) {
+    let kinds = [json!({"type": "string"}), json!({"$ref": "#/$defs/map"}), json!({"type": ["integer", "null"]})];
+    let properties: Value = (0..1060).map(|index| (format!("p{index}"), kinds[index % 3].clone())).collect();
+    let map = json!({"type": "object", "additionalProperties": {"type": "number"}});
+    let schema = json!({"type": "object", "properties": properties, "$defs": {"map": map}});
+    bencher
+        .with_inputs(|| Schema::from_value(&schema).expect("an admitted schema"))
+        .bench_refs(|schema| schema.rewritten(dialect).mode);
 }
 
 #[global_allocator]

@@ -18,6 +18,7 @@
 
 mod admit;
 mod budget;
+mod dialect;
 mod fields;
 mod json;
 mod read;
@@ -25,6 +26,7 @@ mod schema;
 mod verdict;
 
 pub use admit::SchemaError;
+pub use dialect::{Dialect, Mode, Rewrite};
 pub use fields::{Fields, FieldsError, Resultat, valider_sortie};
 pub use json::{RawJson, SyntaxError, compact, parse_value};
 pub use schema::Schema;

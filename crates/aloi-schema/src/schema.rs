@@ -1,13 +1,14 @@
 //! An admitted schema.
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use jsonschema::json::Node as _;
 use serde_json::Value;
 
 use crate::admit::{Admitted, SchemaError, admit};
 use crate::json::{Document, Kind, Node, parse_strict};
-use crate::{Conforming, MAX_SCHEMA_BYTES, Rejection, budget, read};
+use crate::{Conforming, Dialect, MAX_SCHEMA_BYTES, Rejection, Rewrite, budget, read};
 
 /// Stack that the validator may use for each subschema that it is inside of, with room for unoptimised builds.
 const FRAME_BYTES: usize = if cfg!(debug_assertions) { 4096 } else { 2048 };
@@ -19,6 +20,7 @@ pub struct Schema {
     text: String,
     value: Value,
     pub(crate) admitted: Admitted,
+    rewrites: [OnceLock<Box<Rewrite>>; Dialect::COUNT],
 }
 
 impl Schema {
@@ -36,7 +38,7 @@ impl Schema {
         let value = document.root().to_value();
         // The compiler recurses through references, and each takes a few bytes of the text.
         let admitted = with_stack((64 << 10) + size * 1024, || admit(&value))?;
-        Ok(Self { text: document.into_text(), value, admitted })
+        Ok(Self { text: document.into_text(), value, admitted, rewrites: Default::default() })
     }
 
     /// Like [`Schema::from_text`].
@@ -53,16 +55,27 @@ impl Schema {
         &self.value
     }
 
-    /// Finds the one conforming value in a reply, with lossless repairs.
-    pub fn read(&self, reply: &str) -> Result<Conforming, Rejection> {
-        read::lenient(self, reply)
+    /// What a host of this dialect is sent. It is worked out once.
+    pub fn rewritten(&self, dialect: Dialect) -> &Rewrite {
+        self.rewrites[dialect as usize].get_or_init(|| Box::new(Rewrite::new(self, dialect)))
     }
 
-    /// Like [`Schema::read`], but gives up after about a millisecond. An async caller tries this first, and pays for
+    /// Finds the one conforming value in a reply, with lossless repairs.
+    pub fn read(&self, reply: &str) -> Result<Conforming, Rejection> {
+        self.read_from(None, reply)
+    }
+
+    /// Like [`Schema::read`], for a reply that may be written in a host's dialect.
+    pub fn read_from(&self, dialect: Option<Dialect>, reply: &str) -> Result<Conforming, Rejection> {
+        read::lenient(self, dialect.map(|dialect| self.rewritten(dialect)), reply)
+    }
+
+    /// Like [`Schema::read_from`], but gives up after about a millisecond. An async caller tries this first, and pays for
     /// a blocking thread only when it gives `None`.
-    pub fn read_briefly(&self, reply: &str) -> Option<Result<Conforming, Rejection>> {
+    pub fn read_briefly(&self, dialect: Option<Dialect>, reply: &str) -> Option<Result<Conforming, Rejection>> {
         // Neither parsing nor one match of a backtracking pattern can be interrupted.
-        (reply.len() <= 128 << 10 && !self.admitted.backtracks).then(|| budget::briefly(|| self.read(reply)))?
+        (reply.len() <= 128 << 10 && !self.admitted.backtracks)
+            .then(|| budget::briefly(|| self.read_from(dialect, reply)))?
     }
 
     /// Accepts only a reply that is conforming JSON as it stands.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use aloi_model::Role;
 use aloi_run::{ModelChoice, OutputMode, Settings, Spec};
 use aloi_schema::Schema;
 use serde::{Deserialize, Serialize};
@@ -12,9 +13,11 @@ use utoipa::ToSchema;
 use crate::http::{ApiError, Code, Members};
 use crate::node::Node;
 
+const MAX_FALLBACKS: usize = 8;
+
 /// On a run, a field that is absent takes the agent's value. Anywhere, null means the default.
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub(crate) struct Profile {
     pub instructions: String,
     /// One of `GET /v1/models`; by default, the first.
@@ -34,6 +37,9 @@ pub(crate) struct Profile {
     pub temperature: Option<f64>,
     #[schema(minimum = 1, maximum = 1000000)]
     pub max_output_tokens: Option<u32>,
+    /// Tried in order, each from the stage at which the one before failed.
+    #[schema(max_items = 8)]
+    pub fallback_models: Vec<String>,
     /// Told when the run ends.
     pub webhook_url: Option<String>,
 }
@@ -53,6 +59,7 @@ impl Default for Profile {
             timeout,
             temperature,
             max_output_tokens,
+            fallback_models: Vec::new(),
             webhook_url,
         }
     }
@@ -65,7 +72,7 @@ impl Profile {
             LazyLock::new(|| serde_json::to_value(Profile::default()).unwrap_or_default());
         let base = base.map(serde_json::to_vec).transpose()?;
         let mut members = base.as_deref().map(Members::parse).transpose()?.unwrap_or_default();
-        members.overlay(changes, |name| DEFAULTS.get(name).is_some());
+        members.overlay(changes, |name| DEFAULTS.get(name).is_some())?;
         members.into_struct()
     }
 
@@ -90,34 +97,49 @@ impl Profile {
         Ok(Some(schema))
     }
 
-    /// The server serves only the models that its operator listed.
     pub fn choose_model(&self, node: &Node) -> Result<ModelChoice, ApiError> {
-        let id = self.model.as_deref().unwrap_or(node.catalog.default_model());
+        self.choose(node, "model", self.model.as_deref().unwrap_or(node.catalog.default_model()))
+    }
+
+    pub fn choose_fallbacks(&self, node: &Node) -> Result<Vec<ModelChoice>, ApiError> {
+        if self.fallback_models.len() > MAX_FALLBACKS {
+            return Err(ApiError::invalid("fallback_models", format!("takes at most {MAX_FALLBACKS} models")));
+        }
+        self.fallback_models.iter().map(|id| self.choose(node, "fallback_models", id)).collect()
+    }
+
+    /// The server serves only the models that its operator listed.
+    fn choose(&self, node: &Node, param: &str, id: &str) -> Result<ModelChoice, ApiError> {
         if !node.catalog.listed().any(|listed| listed == id) {
-            return Err(ApiError::invalid("model", "is not served here; GET /v1/models lists those that are"));
+            return Err(ApiError::invalid(
+                param,
+                format!("names {id:?}, which is not served here; GET /v1/models lists those that are"),
+            ));
         }
         if self.output_schema.is_some() && !node.catalog.is_structured(id) {
             let message = format!("{id} has no structured output; choose a model that has in GET /v1/models");
-            return Err(ApiError::new(Code::OutputSchemaUnsupported, message).about("model"));
+            return Err(ApiError::new(Code::OutputSchemaUnsupported, message).about(param));
         }
-        node.catalog.choose(id).map_err(|error| ApiError::invalid("model", format!("cannot be used: {error}")))
+        node.catalog.choose(id).map_err(|error| ApiError::invalid(param, format!("cannot be used: {error}")))
     }
 }
 
 /// All that a run was given, as it is stored.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Frozen {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<(Role, String)>,
     pub input: String,
     pub model: ModelChoice,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fallbacks: Vec<ModelChoice>,
     pub profile: Profile,
 }
 
 impl Frozen {
     /// The spec, and where to tell of its end.
     pub fn thaw(self, schema: Option<Arc<Schema>>) -> (Spec, Option<String>) {
-        (
-            Spec { input: self.input, schema, model: self.model, settings: self.profile.settings() },
-            self.profile.webhook_url,
-        )
+        let Self { history, input, model, fallbacks, profile } = self;
+        (Spec { history, input, schema, model, fallbacks, settings: profile.settings() }, profile.webhook_url)
     }
 }

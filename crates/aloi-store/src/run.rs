@@ -119,6 +119,7 @@ impl Run {
             self.output.json = Some(serde_json::value::to_raw_value(value).expect("conforming JSON is JSON"));
             self.output.repairs = value.repairs().to_vec();
         }
+        self.model.clone_from(&outcome.model);
         self.error = outcome.error().cloned();
         self.finished_at = Some(now());
         self.status = match outcome.ending {

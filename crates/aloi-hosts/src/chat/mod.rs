@@ -3,5 +3,12 @@
 mod request;
 mod response;
 
-pub(crate) use request::request_body;
-pub(crate) use response::{Stream, parse_reply};
+use crate::protocol::Protocol;
+
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    path: |_, _| "/chat/completions".into(),
+    header: |_| None,
+    body: request::body,
+    read_whole: response::whole,
+    read_event: response::event,
+};

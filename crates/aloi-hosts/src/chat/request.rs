@@ -1,54 +1,56 @@
-use aloi_model::Request;
+use std::borrow::Cow;
+
+use aloi_model::Role;
+use serde::Serialize;
 use serde_json::{Value, json};
+use serde_with::skip_serializing_none;
 
-use crate::Preset;
+use crate::protocol::{Call, NamedSchema, is_false, to_bytes};
 
-pub(crate) fn request_body(preset: &Preset, model: &str, request: &Request<'_>, stream: bool) -> Vec<u8> {
-    let mut system = request.instructions.to_owned();
-    if let Some(schema) = request.schema {
-        // Some hosts enforce a schema without letting the model read its descriptions.
-        system =
-            format!("{system}\n\nReply with one JSON object that conforms to this JSON Schema:\n{}", schema.text());
-    }
-    let system = (!system.trim().is_empty()).then(|| json!({"role": "system", "content": system.trim()}));
-    let turns = request.messages.iter().map(|message| json!({"role": message.role, "content": message.text}));
-    let mut body = json!({"model": model, "messages": system.into_iter().chain(turns).collect::<Value>()});
-    if let Some(schema) = request.schema {
-        let format = json!({"name": "output", "schema": schema.value(), "strict": is_strict(schema.value())});
-        body["response_format"] = json!({"type": "json_schema", "json_schema": format});
-    }
-    if let Some(temperature) = request.temperature {
-        body["temperature"] = temperature.into();
-    }
-    if let Some(cap) = request.max_output_tokens {
-        body[preset.cap_field] = cap.into();
-    }
-    if stream {
-        body["stream"] = true.into();
-        if preset.stream_options {
-            body["stream_options"] = json!({"include_usage": true});
-        }
-    }
-    body.to_string().into_bytes()
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    messages: Vec<Message<'a>>,
+    response_format: Option<Format<'a>>,
+    temperature: Option<f64>,
+    max_tokens: Option<u32>,
+    max_completion_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "is_false")]
+    stream: bool,
+    stream_options: Option<Value>,
+    provider: Option<Value>,
 }
 
-/// Whether a schema keeps to the plain subset that strict mode takes everywhere. Others go as a hint.
-fn is_strict(schema: &Value) -> bool {
-    let Some(keywords) = schema.as_object().filter(|keywords| keywords.contains_key("type")) else { return false };
-    let closed = || {
-        let required = schema["required"].as_array().map_or(0, Vec::len);
-        schema["additionalProperties"] == false && schema["properties"].as_object().is_some_and(|p| p.len() == required)
-    };
-    let complete = match schema["type"].as_str() {
-        Some("object") => closed(),
-        Some("array") => keywords.contains_key("items"),
-        other => other.is_some(),
-    };
-    complete
-        && keywords.iter().all(|(keyword, value)| match keyword.as_str() {
-            "properties" => value.as_object().is_some_and(|properties| properties.values().all(is_strict)),
-            "items" => is_strict(value),
-            other => ["type", "enum", "required", "additionalProperties", "title", "description", "minimum", "maximum"]
-                .contains(&other),
-        })
+#[derive(Serialize)]
+struct Message<'a> {
+    role: &'static str,
+    content: Cow<'a, str>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Format<'a> {
+    r#type: &'static str,
+    json_schema: Option<NamedSchema<'a>>,
+}
+
+pub(super) fn body(call: &Call<'_>) -> Vec<u8> {
+    let (request, quirks) = (call.request, &call.preset.chat);
+    let system = call.system().map(|content| Message { role: "system", content });
+    let turns = request.messages.iter().map(|message| Message {
+        role: if message.role == Role::User { "user" } else { "assistant" },
+        content: Cow::Borrowed(&message.text),
+    });
+    to_bytes(&Body {
+        model: call.model,
+        messages: system.into_iter().chain(turns).collect(),
+        response_format: call.format_type().map(|r#type| Format { r#type, json_schema: call.named_schema() }),
+        temperature: request.temperature,
+        max_tokens: request.max_output_tokens.filter(|_| quirks.max_tokens),
+        max_completion_tokens: request.max_output_tokens.filter(|_| !quirks.max_tokens),
+        stream: call.stream,
+        stream_options: (call.stream && quirks.stream_options).then(|| json!({"include_usage": true})),
+        provider: (quirks.routes && call.rewrite.is_some()).then(|| json!({"require_parameters": true})),
+    })
 }

@@ -1,12 +1,11 @@
-//! A whole reply and a stream's frames have one shape, so both are gathered by [`Stream`].
+//! A whole reply and a stream's frames have one shape, so one function reads both.
 
-use aloi_model::{Reply, Stop, Usage};
+use aloi_model::{Stop, Usage};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use crate::classify::HostError;
-use crate::host::Fault;
+use crate::protocol::{Fault, Gathered, parse};
 
 #[derive(Deserialize)]
 struct Frame {
@@ -65,79 +64,37 @@ impl WireUsage {
     }
 }
 
-pub(crate) fn parse_reply(body: &[u8]) -> Result<Reply, Fault> {
-    let mut whole = Stream { done: true, ..Stream::default() };
-    whole.frame(body)?;
-    whole.finish()
+pub(super) fn whole(reply: &mut Gathered, body: &[u8]) -> Result<(), Fault> {
+    reply.done = true;
+    frame(reply, body)
 }
 
-#[derive(Default)]
-pub(crate) struct Stream {
-    text: String,
-    refusal: String,
-    finish_reason: Option<String>,
-    usage: Option<Usage>,
-    saw_choice: bool,
-    done: bool,
+pub(super) fn event(reply: &mut Gathered, data: &[u8]) -> Result<(), Fault> {
+    reply.done = data == b"[DONE]";
+    if reply.done { Ok(()) } else { frame(reply, data) }
 }
 
-impl Stream {
-    pub fn text(&self) -> &str {
-        &self.text
+fn frame(reply: &mut Gathered, bytes: &[u8]) -> Result<(), Fault> {
+    let frame: Frame = parse(bytes)?;
+    if frame.error.is_some() || frame.object.is_some_and(|object| object == "error") {
+        return Err(Fault::said(bytes));
     }
-
-    pub fn is_done(&self) -> bool {
-        self.done
+    let usage = frame.usage.or(frame.x_groq.and_then(|groq| groq.usage));
+    reply.usage = usage.and_then(WireUsage::counted).or(reply.usage);
+    let Some(choice) = frame.choices.into_iter().flatten().next() else { return Ok(()) };
+    reply.begun = true;
+    match choice.finish_reason.as_deref() {
+        Some("length" | "model_length") => reply.stop = Stop::Length,
+        Some("content_filter") => reply.stop = Stop::Refusal,
+        Some("error" | "insufficient_system_resource" | "aborted") => reply.given_up = choice.finish_reason,
+        _ => {}
     }
-
-    pub fn accept(&mut self, data: &str) -> Result<(), Fault> {
-        match data.trim() {
-            "" => {}
-            "[DONE]" => self.done = true,
-            frame => self.frame(frame.as_bytes())?,
-        }
-        Ok(())
+    let Some(Content { content, refusal }) = choice.message else { return Ok(()) };
+    reply.refusal.extend(refusal);
+    match content {
+        Some(Value::String(text)) => reply.text.push_str(&text),
+        Some(Value::Array(chunks)) => reply.text.extend(chunks.iter().filter_map(|chunk| chunk["text"].as_str())),
+        _ => {}
     }
-
-    fn frame(&mut self, bytes: &[u8]) -> Result<(), Fault> {
-        let said = || Fault::Said(HostError::in_body(bytes));
-        let frame: Frame = serde_json::from_slice(bytes).map_err(|_| said())?;
-        if frame.error.is_some() || frame.object.is_some_and(|object| object == "error") {
-            return Err(said());
-        }
-        let usage = frame.usage.or(frame.x_groq.and_then(|groq| groq.usage));
-        self.usage = usage.and_then(WireUsage::counted).or(self.usage);
-        let Some(choice) = frame.choices.into_iter().flatten().next() else { return Ok(()) };
-        self.saw_choice = true;
-        self.finish_reason = choice.finish_reason.filter(|reason| !reason.is_empty()).or(self.finish_reason.take());
-        let Some(Content { content, refusal }) = choice.message else { return Ok(()) };
-        self.refusal.extend(refusal);
-        match content {
-            Some(Value::String(text)) => self.text.push_str(&text),
-            Some(Value::Array(chunks)) => self.text.extend(chunks.iter().filter_map(|chunk| chunk["text"].as_str())),
-            _ => {}
-        }
-        Ok(())
-    }
-
-    pub fn finish(self) -> Result<Reply, Fault> {
-        if !self.done {
-            return Err(Fault::Broken("closed its stream before the end of the reply".into()));
-        }
-        if !self.saw_choice {
-            return Err(Fault::Broken("sent a reply with no choices".into()));
-        }
-        let stop = match self.finish_reason.as_deref() {
-            _ if !self.refusal.is_empty() => {
-                return Ok(Reply { text: self.refusal, stop: Stop::Refusal, usage: self.usage });
-            }
-            Some("length" | "model_length") => Stop::Length,
-            Some("content_filter") => Stop::Refusal,
-            Some(reason @ ("error" | "insufficient_system_resource" | "aborted")) => {
-                return Err(Fault::Broken(format!("gave up on the reply ({reason})")));
-            }
-            _ => Stop::Finished,
-        };
-        Ok(Reply { text: self.text, stop, usage: self.usage })
-    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! The guarantee, with no socket and no database.
 
 mod failures;
+mod fallback;
 mod stages;
 mod support;

@@ -123,7 +123,9 @@ impl Trial {
         let schema = r#"{"type":"object","properties":{"total":{"type":"number"}},"required":["total"],
             "additionalProperties":{"type":"null"}}"#;
         let spec = Spec {
+            history: Vec::new(),
             input: "the input".into(),
+            fallbacks: Vec::new(),
             schema: Some(Arc::new(Schema::from_text(schema).unwrap())),
             model: ModelChoice { id: "acme/m1".into(), prices: Prices::default(), context_tokens: None },
             settings: Settings { instructions: "the instructions".into(), ..Settings::default() },

@@ -9,7 +9,9 @@ use std::sync::LazyLock;
 use jsonschema::{Draft, PatternOptions, ValidationError, Validator};
 use serde_json::{Value, json};
 
+use crate::Schema;
 use crate::json::Indexed;
+pub(crate) use references::Targets;
 
 /// A match that backtracks more than this counts as a violation. An unanchored pattern with look-around spends
 /// one on each character, so this is about the longest string that an output can hold.
@@ -35,6 +37,7 @@ pub(crate) struct Admitted {
     /// The most subschemas that apply to one value, one inside the other.
     pub longest_chain: usize,
     pub backtracks: bool,
+    pub refers: bool,
 }
 
 pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
@@ -63,7 +66,22 @@ pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
     if !survey.root_is_object {
         return Err(not_an_object());
     }
-    Ok(Admitted { validator, longest_chain: survey.longest_chain, backtracks: survey.backtracks })
+    Ok(Admitted {
+        validator,
+        longest_chain: survey.longest_chain,
+        backtracks: survey.backtracks,
+        refers: survey.refers,
+    })
+}
+
+/// Hands `work` an admitted schema's root, its draft, and where each of its references leads.
+pub(crate) fn with_targets<T>(schema: &Schema, work: impl for<'a> FnOnce(&'a Value, Draft, Targets<'a>) -> T) -> T {
+    let (mut root, draft) = with_known_draft(schema.value());
+    if !schema.admitted.refers {
+        return work(&root, draft, Targets::new());
+    }
+    references::escape_references(&mut root);
+    references::with_targets(&root, draft, |root, targets| work(root, draft, targets)).expect("the schema was admitted")
 }
 
 /// Generators put these under older drafts' headers (Zod writes `uuid` under draft 7), and mean them to hold.

@@ -15,6 +15,7 @@ const BASE_URI: &str = "json-schema:///";
 pub(super) struct Survey {
     pub backtracks: bool,
     pub longest_chain: usize,
+    pub refers: bool,
     pub root_is_object: bool,
 }
 
@@ -30,6 +31,29 @@ pub(super) fn survey(root: &Value, draft: Draft) -> Result<Survey, SchemaError> 
         }
         pending.extend(children(schema).map(|(child, _)| child));
     }
+    with_graph(root, draft, |graph| {
+        let longest_chain = graph.longest_chain()?;
+        let backtracks = super::patterns::weigh(root, graph.nodes.iter().map(|node| node.schema))?;
+        let refers = graph.nodes.iter().any(|node| node.target.is_some());
+        Ok(Survey { backtracks, longest_chain, refers, root_is_object: graph.root_is_object() })
+    })?
+}
+
+/// From a subschema to where its reference leads.
+pub(crate) type Targets<'a> = HashMap<*const Value, &'a Value>;
+
+pub(super) fn with_targets<T>(
+    root: &Value,
+    draft: Draft,
+    work: impl for<'a> FnOnce(&'a Value, Targets<'a>) -> T,
+) -> Result<T, SchemaError> {
+    with_graph(root, draft, |graph| {
+        let target = |node: &Subschema<'_>| Some((std::ptr::from_ref(node.schema), graph.nodes[node.target?].schema));
+        work(graph.root, graph.nodes.iter().filter_map(target).collect())
+    })
+}
+
+fn with_graph<T>(root: &Value, draft: Draft, work: impl FnOnce(&Graph<'_>) -> T) -> Result<T, SchemaError> {
     let unreadable = |error: referencing::Error| SchemaError::new("", format!("not valid JSON Schema: {error}"));
     let resource = draft.create_resource_ref(root);
     let registry = Registry::new().add(BASE_URI, resource).and_then(|builder| builder.draft(draft).prepare());
@@ -40,9 +64,7 @@ pub(super) fn survey(root: &Value, draft: Draft) -> Result<Survey, SchemaError> 
     while let Some((index, resolver, draft)) = graph.pending.pop() {
         graph.visit(index, &resolver, draft)?;
     }
-    let longest_chain = graph.longest_chain()?;
-    let backtracks = super::patterns::weigh(root, graph.nodes.iter().map(|node| node.schema))?;
-    Ok(Survey { backtracks, longest_chain, root_is_object: graph.root_is_object() })
+    Ok(work(&graph))
 }
 
 /// Generators write names such as `Café` or `List<User>` into references without the escapes that a URI needs.

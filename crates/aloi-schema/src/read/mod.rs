@@ -7,10 +7,11 @@ mod violations;
 
 use jsonschema::ValidationError;
 
+use crate::dialect::Nulls;
 use crate::json::{Document, Kind, Parsed, Parser, Problem, SyntaxError, parse_strict};
 use crate::{
-    Conforming, MAX_DEPTH, MAX_OUTPUT_CHARS, MAX_REPLY_BYTES, Reason, Rejection, Repair, RepairKind, Schema, Violation,
-    budget,
+    Conforming, MAX_DEPTH, MAX_OUTPUT_CHARS, MAX_REPLY_BYTES, Reason, Rejection, Repair, RepairKind, Rewrite, Schema,
+    Violation, budget,
 };
 use scan::Candidate;
 pub(crate) use violations::preview;
@@ -36,7 +37,7 @@ pub(crate) fn strict(schema: &Schema, reply: &str) -> Result<Conforming, Rejecti
     })
 }
 
-pub(crate) fn lenient(schema: &Schema, reply: &str) -> Result<Conforming, Rejection> {
+pub(crate) fn lenient(schema: &Schema, rewrite: Option<&Rewrite>, reply: &str) -> Result<Conforming, Rejection> {
     within_limits(reply, || {
         let scan = scan::scan(reply)?;
         let mut winner: Option<(Document, Vec<Repair>)> = None;
@@ -64,7 +65,7 @@ pub(crate) fn lenient(schema: &Schema, reply: &str) -> Result<Conforming, Reject
                 fail(0, echoed());
                 continue;
             }
-            match (judge(schema, document, &mut repairs)?, &winner) {
+            match (judge_in_dialect(schema, rewrite, document, &mut repairs)?, &winner) {
                 (Err(violations), _) => fail(span.len(), Rejection::from_violations(violations)),
                 (Ok(document), None) => winner = Some((document, repairs)),
                 (Ok(document), Some((first, _))) if first.root().same_value(document.root()) => {}
@@ -97,12 +98,37 @@ fn within_limits(reply: &str, read: impl FnOnce() -> Result<Conforming, Rejectio
     })
 }
 
-/// Coerces a document until it conforms or nothing is left to coerce. The outer error ends the whole reading.
-fn judge(
+/// The outer error ends the whole reading.
+type Judgement = Result<Result<Document, Vec<Violation>>, Rejection>;
+
+/// Maps a document back from its host's dialect, unless it conforms as it stands.
+fn judge_in_dialect(
     schema: &Schema,
-    mut document: Document,
+    rewrite: Option<&Rewrite>,
+    document: Document,
     repairs: &mut Vec<Repair>,
-) -> Result<Result<Document, Vec<Violation>>, Rejection> {
+) -> Judgement {
+    let Some(rewrite) = rewrite.filter(|rewrite| rewrite.encodes() && !conforms(schema, &document)) else {
+        return judge(schema, document, repairs);
+    };
+    let restored = |nulls| reparse(schema, &rewrite.restore(&document, nulls));
+    let listed = repairs.len();
+    match judge(schema, restored(Nulls::Forbidden)?, repairs)? {
+        // A null that its own property allows may still break a rule on which keys are present.
+        Err(violations) => {
+            repairs.truncate(listed);
+            Ok(judge(schema, restored(Nulls::All)?, repairs)?.map_err(|_| violations))
+        }
+        conforming => Ok(conforming),
+    }
+}
+
+fn reparse(schema: &Schema, text: &str) -> Result<Document, Rejection> {
+    prepare(schema, Parser::new(text, 0, MAX_DEPTH).reserve().whole().map_err(|_| too_deep())?.document)
+}
+
+/// Coerces a document until it conforms or nothing is left to coerce.
+fn judge(schema: &Schema, mut document: Document, repairs: &mut Vec<Repair>) -> Judgement {
     let mut dropped = Vec::new();
     // Each round unquotes, recases or drops values, and only decoded JSON can need another round.
     for _ in 0..MAX_DEPTH {
@@ -118,8 +144,7 @@ fn judge(
             Ok(edits) => edits,
             Err(violations) => return check_size(&document).map(|()| Err(violations)),
         };
-        let rewritten = Parser::new(&coerce::apply(&document, &edits), 0, MAX_DEPTH).reserve().whole();
-        document = prepare(schema, rewritten.map_err(|_| too_deep())?.document)?;
+        document = reparse(schema, &coerce::apply(&document, &edits))?;
         for edit in edits {
             dropped.extend(edit.dropped);
             repairs.extend(edit.repairs);

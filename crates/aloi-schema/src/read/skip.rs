@@ -20,12 +20,13 @@ pub(super) fn opens_member(text: &str) -> bool {
     let mut rest = inside.chars().take(MAX_KEY_CHARS).skip_while(|c| c.is_whitespace() || *c == ',').peekable();
     let Some(&first) = rest.peek() else { return false };
     let key: String = std::iter::from_fn(|| rest.next_if(|&c| is_key_char(c))).collect();
-    // Several bare words up to a colon are a sentence, unless a value follows.
+    // Several bare words up to a colon are a sentence, unless they are few and a value follows on their line.
     let is_sentence = is_bare_key_char(first) && !key.chars().all(|c| is_bare_key_char(c) || c == '.');
+    let is_short = key.split_whitespace().count() <= 4 && !key.contains(". ");
     let starts_value = |c: char| c.is_ascii_digit() || "\"'{[".contains(c);
     !key.is_empty()
         && rest.next() == Some(':')
-        && (!is_sentence || rest.find(|c| !c.is_whitespace()).is_some_and(starts_value))
+        && (!is_sentence || (is_short && rest.find(|c| *c != ' ').is_some_and(starts_value)))
 }
 
 /// Whether `text` starts with a URL in braces, which would read as a key and a comment.
@@ -49,9 +50,14 @@ pub(super) fn is_fragment(before: &str, after: &str) -> bool {
     let first_line = prose.lines().next().unwrap_or_default();
     starts_member(after.strip_prefix(',').unwrap_or(after))
         || first_line.split("\",").skip(1).any(starts_member)
-        || prose.split_once('}').is_some_and(|(rest, _)| rest.contains([':', '"']))
+        || prose.split_once('}').is_some_and(|(rest, _)| is_rest_of_object(rest))
         || (before.ends_with("\":") && after.starts_with('}'))
         || (before.ends_with(',') && after.starts_with(']'))
+}
+
+/// Whether the text up to a stray closing brace reads as members, and not as prose.
+fn is_rest_of_object(text: &str) -> bool {
+    text.contains("\":") || text.starts_with('"') || (text.starts_with(',') && text.contains(':'))
 }
 
 fn starts_member(text: &str) -> bool {

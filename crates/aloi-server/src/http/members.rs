@@ -33,15 +33,23 @@ impl<'a> Members<'a> {
         self.take(name)?.ok_or_else(|| ApiError::invalid(name, "is required"))
     }
 
-    /// Puts `changes` on top. A null takes away a member that `is_known`; any other stays, to be refused.
-    pub fn overlay(&mut self, mut changes: Self, is_known: impl Fn(&str) -> bool) {
+    /// Puts `changes` on top, each of which must be known. A null takes a member away.
+    pub fn overlay(&mut self, mut changes: Self, is_known: impl Fn(&str) -> bool) -> Result<(), ApiError> {
+        if let Some(name) = changes.0.keys().find(|name| !is_known(name)) {
+            return Err(misread(name, "unknown field"));
+        }
         self.0.append(&mut changes.0);
-        self.0.retain(|name, value| value.get() != "null" || !is_known(name));
+        self.0.retain(|_, value| value.get() != "null");
+        Ok(())
     }
 
     pub fn into_struct<T: Deserialize<'a>>(self) -> Result<T, ApiError> {
         let members = MapDeserializer::<_, serde_json::Error>::new(self.0.into_iter());
         serde_path_to_error::deserialize(members).map_err(|error| misread(&error.path().to_string(), error.inner()))
+    }
+
+    pub fn rest(self) -> impl Iterator<Item = (String, &'a RawValue)> {
+        self.0.into_iter()
     }
 
     pub fn finish(self) -> Result<(), ApiError> {

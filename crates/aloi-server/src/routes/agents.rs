@@ -55,10 +55,14 @@ impl AgentFields {
             return Err(ApiError::invalid("name", format!("is over {MAX_NAME_CHARS} characters")));
         }
         let touches_model = changes.has("model") || changes.has("output_schema");
+        let touches_fallbacks = changes.has("fallback_models") || changes.has("output_schema");
         let mut profile = Profile::merged(before.map(|before| &before.profile), changes)?;
         profile.admit(node).await?;
         if touches_model && profile.model.is_some() {
             profile.choose_model(node)?;
+        }
+        if touches_fallbacks {
+            profile.choose_fallbacks(node)?;
         }
         Ok(Self { name, profile })
     }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use aloi_model::Role;
 use aloi_store::{Caller, Created, Idempotency, Run, RunText};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
@@ -23,6 +24,8 @@ const MAX_METADATA_BYTES: usize = 16 << 10;
 
 #[derive(ToSchema)]
 pub(super) struct NewRun {
+    #[serde(skip)]
+    pub history: Vec<(Role, String)>,
     #[schema(min_length = 1)]
     pub input: String,
     pub agent: Option<String>,
@@ -41,11 +44,11 @@ impl NewRun {
             Some(id) => Some(Agent::load(node, account, &AgentId::parse(id.clone())?).await?.fields.profile),
             None => None,
         };
-        Ok(Self { input, agent, metadata, profile: Profile::merged(base.as_ref(), members)? })
+        Ok(Self { history: Vec::new(), input, agent, metadata, profile: Profile::merged(base.as_ref(), members)? })
     }
 }
 
-fn metadata(sent: Option<&RawValue>) -> Result<Box<RawValue>, ApiError> {
+pub(super) fn metadata(sent: Option<&RawValue>) -> Result<Box<RawValue>, ApiError> {
     let compact = aloi_schema::compact(sent.map_or("{}", RawValue::get)).ok();
     match compact.filter(|text| text.starts_with('{') && text.len() <= MAX_METADATA_BYTES) {
         Some(text) => Ok(RawValue::from_string(text)?),
@@ -74,7 +77,8 @@ pub(super) async fn create_run(
         let (wait, Body(body)) = (wait?.0.duration()?, body?);
         let members = Members::parse(&body)?;
         let idempotency = idempotency(&headers, &members)?;
-        let (id, run, watch) = accept(&node, &caller, members, idempotency).await?;
+        let (id, run, watch) =
+            accept(&node, &caller, NewRun::read(&node, &caller.account, members).await, idempotency).await?;
         drop(body);
         let run = await_run(&node, &caller.account, &RunId(id), run, watch, wait).await?;
         Ok(raw_data(
@@ -101,13 +105,19 @@ pub(super) fn idempotency(headers: &HeaderMap, body: &Members<'_>) -> Result<Opt
 pub(super) async fn accept(
     node: &Arc<Node>,
     caller: &Caller,
-    members: Members<'_>,
+    new: Result<NewRun, ApiError>,
     idempotency: Option<Idempotency>,
 ) -> Result<(String, RunText, Option<Watch>), ApiError> {
     let prepare = async {
-        let NewRun { input, agent, metadata, mut profile } = NewRun::read(node, &caller.account, members).await?;
+        let NewRun { history, input, agent, metadata, mut profile } = new?;
         let schema = profile.admit(node).await?;
-        let frozen = Frozen { input, model: profile.choose_model(node)?, profile };
+        let frozen = Frozen {
+            history,
+            input,
+            model: profile.choose_model(node)?,
+            fallbacks: profile.choose_fallbacks(node)?,
+            profile,
+        };
         let stored = serde_json::to_string(&frozen)?;
         let (spec, webhook_url) = frozen.thaw(schema);
         spec.validate()?;

@@ -4,6 +4,7 @@ mod account;
 mod agents;
 mod creation;
 mod events;
+mod openai;
 mod openapi;
 mod operations;
 mod runs;
@@ -12,7 +13,8 @@ mod validate;
 
 use std::sync::Arc;
 
-use axum::response::IntoResponse;
+use axum::http::Uri;
+use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Extension, Router};
 use tower_http::catch_panic::CatchPanicLayer;
@@ -39,6 +41,8 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
         .routes(routes!(account::list_ledger))
         .routes(routes!(account::get_usage))
         .routes(routes!(validate::validate))
+        .routes(routes!(openai::complete))
+        .routes(routes!(openai::list_models))
         .routes(routes!(operations::health))
         .routes(routes!(operations::readiness))
         .routes(routes!(operations::metrics))
@@ -46,9 +50,9 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
     let document = Arc::new(openapi::with_errors(document));
     let mut router = router
         .route("/openapi.json", get(async move || axum::Json(&*document).into_response()))
-        .fallback(async || ApiError::new(Code::NotFound, "there is no such route; /openapi.json lists them"))
-        .method_not_allowed_fallback(async || {
-            ApiError::new(Code::MethodNotAllowed, "this route does not take that method")
+        .fallback(async |uri| stray(uri, Code::NotFound, "there is no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(async |uri| {
+            stray(uri, Code::MethodNotAllowed, "this route does not take that method")
         })
         .layer(CatchPanicLayer::custom(|_| ApiError::internal().into_response()));
     if node.catalog.config().metrics_token.is_some() {
@@ -57,4 +61,13 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
             .layer(axum::middleware::from_fn(telemetry::count_request));
     }
     Ok(router.with_state(Arc::clone(node)))
+}
+
+fn stray(uri: Uri, code: Code, message: &str) -> Response {
+    let error = ApiError::new(code, message);
+    if uri.path().starts_with("/openai/") {
+        openai::Refusal::from(error).into_response()
+    } else {
+        error.into_response()
+    }
 }

@@ -138,6 +138,10 @@ pub(super) async fn delete_run(State(node): Shared, Authorised(account): Authori
 
 #[derive(Serialize, ToSchema)]
 struct Given {
+    /// For a run made through the OpenAI-compatible routes, the role and text of each earlier message.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(value_type = Vec<Vec<String>>, required = false)]
+    history: Vec<(aloi_model::Role, String)>,
     input: String,
     #[serde(flatten)]
     profile: Profile,
@@ -146,9 +150,9 @@ struct Given {
 /// Read what a run was given, its agent's fields included
 #[utoipa::path(get, path = "/v1/runs/{run}/input", tag = "runs", params(RunId), responses((status = 200, body = Data<Given>)))]
 pub(super) async fn get_input(State(node): Shared, Authorised(account): Authorised, RunId(id): RunId) -> Answer {
-    let Frozen { input, model, profile } =
+    let Frozen { history, input, model, profile, .. } =
         serde_json::from_str(&node.store.spec(&account, &id).await?.ok_or_else(RunId::missing)?)?;
-    Ok(data(Given { input, profile: Profile { model: Some(model.id), ..profile } }))
+    Ok(data(Given { history, input, profile: Profile { model: Some(model.id), ..profile } }))
 }
 
 /// List the attempts at a run's webhook, newest first

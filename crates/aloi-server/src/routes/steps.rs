@@ -14,7 +14,7 @@ struct Shown {
     model: String,
     /// The raw reply.
     text: String,
-    /// `finished`, `length` or `refusal`; null for a call that was not served.
+    /// `finished`, `length`, `refusal` or `garbled`; null for a call that was not served.
     #[schema(value_type = Option<String>)]
     stop: Option<Stop>,
     /// Why the call was not served, or its reply not accepted.

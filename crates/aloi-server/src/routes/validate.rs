@@ -48,7 +48,7 @@ pub(super) async fn validate(State(node): Shared, _: Authorised, Body(body): Bod
         Some(true) => {
             tokio::task::spawn_blocking(move || schema.read_strict(&text)).await.map_err(|_| ApiError::internal())?
         }
-        _ => aloi_run::read(&schema, &text).await,
+        _ => aloi_run::read(&schema, None, &text).await,
     };
     Ok(data(Report(&verdict)))
 }

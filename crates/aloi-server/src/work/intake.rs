@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use aloi_run::{Halt, ModelChoice, Prices, Settings, Spec};
+use aloi_run::{Halt, ModelChoice, Prices, Spec};
 use aloi_store::{Caller, Claim, Claimed, Created, Idempotency, Lane, NewRun, Run, RunText, SUSPECTS, StoreError};
 use tokio::sync::oneshot;
 
@@ -117,7 +117,8 @@ async fn resume(node: Arc<Node>, claimed: Claimed, watch: Watch, place: Option<P
         Err(_) => {
             halt = Some(Halt::Crashed);
             let model = ModelChoice { id: run.model.clone(), prices: Prices::default(), context_tokens: None };
-            (Spec { input: String::new(), schema: None, model, settings: Settings::default() }, None)
+            let (history, input, fallbacks, profile) = Default::default();
+            Frozen { history, input, model, fallbacks, profile }.thaw(None)
         }
     };
     drop(stored);

@@ -1,0 +1,14 @@
+//! OpenAI's Responses, which Azure serves too.
+
+mod request;
+mod response;
+
+use crate::protocol::Protocol;
+
+pub(crate) const PROTOCOL: Protocol = Protocol {
+    path: |_, _| "/responses".into(),
+    header: |_| None,
+    body: request::body,
+    read_whole: response::whole,
+    read_event: response::event,
+};
