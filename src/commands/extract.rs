@@ -103,7 +103,7 @@ pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
     if input.len() < 256 && std::path::Path::new(&input).is_file() {
         eprintln!("aloi: reading the words `{input}`, not that file; for the file, write: aloi extract … < {input}");
     }
-    let spec = Spec { history: Vec::new(), input, schema, model, fallbacks, settings };
+    let spec = Spec { fallbacks, ..Spec::new(input, schema, model, settings) };
     spec.validate().map_err(as_usage)?;
     let outcome = crate::block_on(aloi_run::run(&spec, catalog))?;
     if let Some(value) = outcome.json() {

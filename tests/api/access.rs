@@ -1,6 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
-use aloi_fake_host::FakeHost;
+use aloi_fake_host::{Answer, FakeHost};
 use reqwest::Method;
 use serde_json::{Value, json};
 
@@ -8,16 +8,21 @@ use crate::server::*;
 
 #[tokio::test]
 async fn no_route_shows_one_accounts_object_to_another() {
-    let host = FakeHost::responding(obliging);
+    let host = FakeHost::scripted([
+        Answer::text("").call("create_file", json!({"name": "a", "content": "b"})),
+        Answer::text(""),
+    ]);
     let server = Server::on(&host).await;
     let agent = server.post("/v1/agents", "{}").await.data(201);
-    let (run, other) = (server.run(order(json!({}))).await, server.account("other"));
+    let (run, other) = (server.run(json!({"input": "x", "tools": [{"type": "files"}]})).await, server.account("other"));
     let (document, mut tried) = (server.get("/openapi.json").await.json(), 0);
     for (route, operations) in
         document["paths"].as_object().unwrap().iter().filter(|(route, _)| route.starts_with("/v1"))
     {
-        let path =
-            route.replace("{run}", run["id"].as_str().unwrap()).replace("{agent}", agent["id"].as_str().unwrap());
+        let path = route
+            .replace("{run}", run["id"].as_str().unwrap())
+            .replace("{agent}", agent["id"].as_str().unwrap())
+            .replace("{file}", run["output"]["files"][0]["id"].as_str().unwrap());
         for method in operations.as_object().unwrap().keys().map(|name| name.to_uppercase().parse::<Method>().unwrap())
         {
             let mut stranger = other.clone();

@@ -1,6 +1,7 @@
 //! The server, through HTTP, on a real database.
 
 mod access;
+mod attachments;
 mod billing;
 mod durability;
 mod events;
@@ -13,4 +14,5 @@ mod server;
 mod structured_output;
 #[path = "../cli/support.rs"]
 mod support;
+mod tools;
 mod webhooks;

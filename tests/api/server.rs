@@ -297,3 +297,14 @@ pub fn text_of(events: &[Event]) -> String {
         |event: &Event| serde_json::from_str::<Value>(&event.data).unwrap()["text"].as_str().unwrap().to_owned();
     kept.iter().filter(|event| event.name == "text.delta").map(delta).collect()
 }
+
+/// A tool named `lookup`, which takes an `id`.
+pub fn lookup(service: &FakeHost) -> Value {
+    let parameters = json!({"type": "object", "properties": {"id": {"type": "string"}}, "required": ["id"]});
+    json!({"type": "http", "name": "lookup", "description": "Finds an order.", "parameters": parameters, "url": service.origin()})
+}
+
+/// A turn that looks these ids up.
+pub fn looking_up(ids: &[&str]) -> Answer {
+    ids.iter().fold(Answer::text("Let me look."), |answer, id| answer.call("lookup", json!({"id": id})))
+}

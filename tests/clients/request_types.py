@@ -52,6 +52,9 @@ for request in requests:
             for part in value if isinstance(value, list) else [value]:
                 GEMINI[key].model_validate_json(json.dumps(part))
     else:
+        # A field of OpenAI's imitators, which goes back only to a host that sent it.
+        for message in request["body"].get("messages", []):
+            message.pop("reasoning_content", None)
         assert fits(request["body"], TYPES[request["kind"]]), request
         assert not fits({**request["body"], "unknown": 1}, TYPES[request["kind"]])
 print(len(requests))

@@ -31,6 +31,7 @@ async fn extraction_tasks_conform_and_are_mostly_right() {
     let runs = tasks.iter().map(|task| async move {
         let spec = Spec {
             history: Vec::new(),
+            tools: Default::default(),
             fallbacks: Vec::new(),
             input: task["input"].as_str().unwrap().into(),
             schema: Some(Arc::new(Schema::from_value(&task["schema"]).unwrap())),

@@ -1,12 +1,11 @@
 //! Our requests against the types of the official SDKs, and against a real `llama-server`.
 
-use std::process::{Child, Command, Stdio};
-
 use aloi_fake_host::{Answer, FakeHost};
 use aloi_runtime::Config;
 use serde_json::{Value, json};
 
-use crate::server::{KINDS, Server, eventually, order};
+use crate::server::{KINDS, Server, eventually, looking_up, lookup, order};
+use crate::service::Service;
 use crate::support::{Folder, SENTENCE, finish};
 use crate::{data, interpreter, run_script};
 
@@ -14,9 +13,15 @@ use crate::{data, interpreter, run_script};
 async fn requests_have_the_types_of_the_official_sdks() {
     let mut requests = Vec::new();
     for kind in KINDS {
-        let host = FakeHost::scripted([Answer::text("{}")]);
+        let host = FakeHost::scripted([
+            looking_up(&["a", "b"]),
+            Answer::error(402, "", ""),
+            looking_up(&["c"]),
+            Answer::text("{}"),
+        ]);
+        let service = FakeHost::scripted([Answer::raw(200, "found")]);
         let server = Server::of_kind(kind, &host, "", "").await;
-        server.run(order(json!({"instructions": "Be exact.", "max_output_tokens": 99}))).await;
+        server.run(order(json!({"instructions": "Be exact.", "max_output_tokens": 99, "tools": [lookup(&service)], "fallback_models": ["acme/dear"]}))).await;
         requests.extend(host.received().into_iter().map(|request| json!({"kind": kind, "body": request.body})));
     }
     let script = "request_types.py";
@@ -24,14 +29,6 @@ async fn requests_have_the_types_of_the_official_sdks() {
         run_script(interpreter(&Folder::new(), script), script, &json!(requests).to_string()).trim(),
         requests.len().to_string()
     );
-}
-
-struct Running(Child);
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
-    }
 }
 
 #[tokio::test]
@@ -52,11 +49,12 @@ async fn extraction_runs_on_a_real_llama_server() {
         b"",
     );
     assert_eq!(converted.status, 0, "{converted:?}");
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
-    let mut command = Command::new("llama-server");
-    command.arg("-m").arg(folder.path("model.gguf")).args(["--port", &port, "-c", "2048", "-np", "1", "-t", "1"]);
-    let _server = Running(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-    let origin = format!("http://127.0.0.1:{port}");
+    let origin = Service::start(|port| {
+        let mut command = folder.command("llama-server");
+        command.args(["-m", "model.gguf", "--port", port, "-c", "2048", "-np", "1", "-t", "1"]);
+        command
+    })
+    .await;
     eventually(async || reqwest::get(format!("{origin}/health")).await.ok()?.error_for_status().ok()).await;
     folder.write("aloi.toml", format!("[providers.llamacpp]\nbase_url = '{origin}/v1'"));
     let stock = json!({"type": "object", "additionalProperties": {"type": "integer"}});

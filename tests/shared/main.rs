@@ -9,10 +9,12 @@ mod rules;
 mod served;
 #[path = "../api/server.rs"]
 mod server;
+mod service;
 #[path = "../../crates/aloi-schema/tests/dialects/speaker.rs"]
 mod speaker;
 #[path = "../cli/support.rs"]
 mod support;
+mod tools;
 
 use std::path::PathBuf;
 

@@ -6,22 +6,20 @@ use crate::server::{Server, obliging};
 use crate::support::{Folder, ORDER, finish};
 use crate::{interpreter, run_script};
 
+/// Runs the `curl` examples of a page against a server, and gives what they printed.
+pub fn run_page(server: &Server, page: &str) -> String {
+    let page = page.replace("http://127.0.0.1:8080", &server.origin);
+    let blocks = page.split("```sh\n").skip(1).map(|block| block.split("```").next().unwrap());
+    let script: String = blocks.filter(|block| block.contains("curl ")).collect();
+    let ran = finish(server.folder.command("sh").env("ALOI_KEY", &server.key).args(["-ec", &script]), b"");
+    assert_eq!(ran.status, 0, "{ran:?}");
+    ran.stdout
+}
+
 #[tokio::test]
 async fn the_quick_start_runs_on_the_embedded_model() {
-    let server = Server::in_folder(Folder::new()).await;
-    let page = include_str!("../../docs/server.md").replace("http://127.0.0.1:8080", &server.origin);
-    let script: String = page
-        .split("```sh\n")
-        .filter(|block| block.contains("curl "))
-        .map(|block| block.split("```").next().unwrap())
-        .collect();
-    let ran = finish(server.folder.command("sh").env("ALOI_KEY", &server.key).args(["-ec", &script]), b"");
-    assert!(
-        ran.status == 0
-            && ran.stdout.contains(&format!(r#""json":{ORDER}"#))
-            && ran.stdout.contains("event: run.succeeded"),
-        "{ran:?}"
-    );
+    let printed = run_page(&Server::in_folder(Folder::new()).await, include_str!("../../docs/server.md"));
+    assert!(printed.contains(&format!(r#""json":{ORDER}"#)) && printed.contains("event: run.succeeded"), "{printed}");
 }
 
 pub fn run_client(server: &Server, script: &str) {

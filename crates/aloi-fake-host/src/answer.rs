@@ -28,6 +28,8 @@ pub struct Answer {
     pub(crate) finish: Finish,
     /// Input, cached input and output tokens.
     pub(crate) usage: Option<[u64; 3]>,
+    /// The name and arguments of each tool call.
+    calls: Vec<(String, String)>,
     raw: Option<(u16, Vec<u8>)>,
     headers: Vec<(&'static str, String)>,
     delay: Duration,
@@ -53,6 +55,20 @@ impl Answer {
     /// An error in OpenAI's shape.
     pub fn error(status: u16, code: &str, message: &str) -> Self {
         Self::raw(status, serde_json::json!({"error": {"message": message, "type": "api_error", "code": code}}))
+    }
+
+    /// Adds a tool call, whose id is `t` and its place among the calls.
+    pub fn call(mut self, name: &str, arguments: impl ToString) -> Self {
+        self.calls.push((name.to_owned(), arguments.to_string()));
+        self
+    }
+
+    /// The id, name and arguments of each tool call.
+    pub(crate) fn calls(&self) -> impl Iterator<Item = (String, &str, &str)> {
+        self.calls
+            .iter()
+            .enumerate()
+            .map(|(index, (name, arguments))| (format!("t{index}"), name.as_str(), arguments.as_str()))
     }
 
     pub fn finish(self, finish: Finish) -> Self {
@@ -84,7 +100,7 @@ impl Answer {
     }
 
     pub(crate) fn pieces(&self) -> Vec<String> {
-        self.text.chars().collect::<Vec<_>>().chunks(8).map(String::from_iter).collect()
+        pieces(&self.text)
     }
 
     pub(crate) async fn send(self, request: &Received) -> Response {
@@ -122,6 +138,10 @@ impl Answer {
         });
         response.body(Body::from_stream(body)).expect("a valid status and headers")
     }
+}
+
+pub(crate) fn pieces(text: &str) -> Vec<String> {
+    text.chars().collect::<Vec<_>>().chunks(8).map(String::from_iter).collect()
 }
 
 /// Events that are named after their `type`.

@@ -13,7 +13,8 @@ fn last_frame(answer: &Answer, text: &str) -> Value {
     let usage = answer.usage.map(|[input, cached, output]| {
         json!({"promptTokenCount": input, "cachedContentTokenCount": cached, "candidatesTokenCount": output - output / 2, "thoughtsTokenCount": output / 2})
     });
-    let parts = vec![json!({"text": "Hm.", "thought": true}), json!({"text": text})];
+    let mut parts = vec![json!({"text": "Hm.", "thought": true}), json!({"text": text})];
+    parts.extend(answer.calls().map(|(id, name, arguments)| json!({"functionCall": {"id": id, "name": name, "args": arguments.parse::<Value>().unwrap_or_default()}, "thoughtSignature": "sealed00"})));
     json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": reason}], "usageMetadata": usage})
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::answer::named_events;
+use crate::answer::{named_events, pieces};
 use crate::{Answer, Finish};
 
 pub(crate) fn whole(answer: &Answer) -> Value {
@@ -14,10 +14,11 @@ pub(crate) fn whole(answer: &Answer) -> Value {
     let usage = answer.usage.map(|[input, cached, output]| {
         json!({"input_tokens": input - cached - 1, "cache_creation_input_tokens": 1, "cache_read_input_tokens": cached, "output_tokens": output})
     });
-    let content = vec![
+    let mut content = vec![
         json!({"type": "thinking", "thinking": "Hm.", "signature": "sealed"}),
         json!({"type": "text", "text": answer.text}),
     ];
+    content.extend(answer.calls().map(|(id, name, arguments)| json!({"type": "tool_use", "id": id, "name": name, "input": arguments.parse::<Value>().unwrap_or_default()})));
     json!({"id": "msg_1", "type": "message", "role": "assistant", "content": content, "stop_reason": stop_reason, "usage": usage})
 }
 
@@ -34,6 +35,13 @@ pub(crate) fn frames(answer: &Answer) -> Vec<String> {
                     json!({"type": "thinking_delta", "thinking": block["thinking"]}),
                     json!({"type": "signature_delta", "signature": block["signature"]}),
                 ],
+            ),
+            Some("tool_use") => (
+                json!({"type": "tool_use", "id": block["id"], "name": block["name"], "input": {}}),
+                pieces(&block["input"].to_string())
+                    .into_iter()
+                    .map(|piece| json!({"type": "input_json_delta", "partial_json": piece}))
+                    .collect(),
             ),
             _ => (
                 json!({"type": "text", "text": ""}),

@@ -15,10 +15,11 @@ pub(crate) fn whole(answer: &Answer) -> Value {
         Finish::Filtered => Some("content_filter"),
         Finish::Stop | Finish::Refusal => None,
     };
-    let output = vec![
+    let mut output = vec![
         json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sealed"}),
         json!({"type": "message", "id": "msg_1", "role": "assistant", "status": "completed", "content": [part]}),
     ];
+    output.extend(answer.calls().map(|(id, name, arguments)| json!({"type": "function_call", "id": "fc_1", "call_id": id, "name": name, "arguments": arguments})));
     let usage = answer.usage.map(|[input, cached, output]| {
         json!({"input_tokens": input, "input_tokens_details": {"cached_tokens": cached}, "output_tokens": output})
     });

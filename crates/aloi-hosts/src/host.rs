@@ -143,26 +143,20 @@ impl Model for Host {
             let continuation = earlier.continuation.take();
             let call =
                 Call { preset, model: &self.model, request, rewrite, stream, continuation: continuation.as_deref() };
-            let (body, mut reply) =
-                (Bytes::from((preset.protocol.body)(&call)), Gathered { text: earlier.text, ..Gathered::default() });
+            let (body, mut reply) = (
+                Bytes::from((preset.protocol.body)(&call)),
+                Gathered { text: earlier.text, parts: earlier.parts, ..Gathered::default() },
+            );
             if let Err(fault) = self.exchange(&call, body.clone(), &mut reply, &mut on_text).await {
                 return self.sorted(fault, &body, rewrite.is_some());
             }
-            earlier = Gathered { usage: reply.usage.into_iter().chain(earlier.usage).reduce(sum), ..reply };
+            earlier = Gathered { usage: reply.usage.into_iter().chain(earlier.usage).reduce(Usage::plus), ..reply };
             if earlier.continuation.is_none() {
                 break;
             }
         }
         self.endpoint.limiter.served(started);
-        Ok(earlier.into_reply())
-    }
-}
-
-fn sum(one: Usage, other: Usage) -> Usage {
-    Usage {
-        input_tokens: one.input_tokens.saturating_add(other.input_tokens),
-        cached_input_tokens: one.cached_input_tokens.saturating_add(other.cached_input_tokens),
-        output_tokens: one.output_tokens.saturating_add(other.output_tokens),
+        Ok(earlier.into_reply(preset.protocol, !request.tools.is_empty()))
     }
 }
 

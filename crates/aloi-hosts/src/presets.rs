@@ -33,6 +33,8 @@ pub(crate) struct ChatQuirks {
     pub stream_options: bool,
     /// The host routes to others, and drops what they lack unless it is told not to.
     pub routes: bool,
+    /// A turn that called tools must come back with its reasoning, if only an empty one.
+    pub needs_reasoning: bool,
 }
 
 const CHAT: Preset = Preset {
@@ -45,7 +47,7 @@ const CHAT: Preset = Preset {
     protocol: &chat::PROTOCOL,
     dialect: Dialect::OpenAi,
     upstreams: &[],
-    chat: ChatQuirks { max_tokens: false, stream_options: true, routes: false },
+    chat: ChatQuirks { max_tokens: false, stream_options: true, routes: false, needs_reasoning: false },
 };
 
 const IMITATOR: Preset = Preset { version_path: "/v1", chat: ChatQuirks { max_tokens: true, ..CHAT.chat }, ..CHAT };
@@ -111,6 +113,7 @@ pub const PRESETS: &[Preset] = &[
         api_key_env: &["DEEPSEEK_API_KEY"],
         version_path: "",
         dialect: Dialect::JsonOnly,
+        chat: ChatQuirks { needs_reasoning: true, ..IMITATOR.chat },
         ..IMITATOR
     },
     Preset {

@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use aloi_model::{Reply, Request, Stop, Usage};
+use aloi_model::{Json, Reply, Request, Round, Stop, Tool, ToolCall, Usage};
 use aloi_schema::{Mode, Rewrite};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::Preset;
@@ -16,6 +17,8 @@ pub(crate) struct Protocol {
     pub path: fn(&str, bool) -> String,
     pub header: fn(&Call<'_>) -> Option<(&'static str, &'static str)>,
     pub body: fn(&Call<'_>) -> Vec<u8>,
+    /// Takes the tool calls out of `parts`, and gives what must be sent back with their results.
+    pub calls: fn(Gathered) -> (Vec<ToolCall>, Value),
     /// Reads a body that came whole.
     pub read_whole: Reader,
     /// Reads the data of one event of a stream.
@@ -67,6 +70,80 @@ impl Call<'_> {
     }
 }
 
+/// A tool under the name that the protocol gives its parameters.
+pub(crate) struct Declared<'a> {
+    pub tool: &'a Tool,
+    pub parameters: &'static str,
+    /// The protocol's own fields.
+    pub others: &'static [(&'static str, Fixed)],
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Fixed {
+    Text(&'static str),
+    Flag(bool),
+}
+
+impl Serialize for Declared<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(None)?;
+        self.others.iter().try_for_each(|(name, value)| map.serialize_entry(name, value))?;
+        map.serialize_entry("name", &self.tool.name)?;
+        map.serialize_entry("description", &self.tool.description)?;
+        map.serialize_entry(self.parameters, &self.tool.parameters)?;
+        map.end()
+    }
+}
+
+impl Call<'_> {
+    pub fn tools(
+        &self,
+        parameters: &'static str,
+        others: &'static [(&'static str, Fixed)],
+    ) -> Option<Vec<Declared<'_>>> {
+        let tools = &self.request.tools;
+        (!tools.is_empty()).then(|| tools.iter().map(|tool| Declared { tool, parameters, others }).collect())
+    }
+
+    /// Each earlier round, with the ids that its calls go by.
+    pub fn rounds(&self) -> impl Iterator<Item = (&Round<'_>, Vec<String>)> {
+        self.request.rounds.iter().enumerate().map(|(number, round)| {
+            let id = |(index, answered): (usize, &aloi_model::AnsweredCall<'_>)| match answered.call.id.as_str() {
+                own if round.echo.is_some() && !own.is_empty() => own.to_owned(),
+                // Nine letters and digits are what Mistral takes.
+                _ => format!("c{number:04}{index:04}"),
+            };
+            (round, round.calls.iter().enumerate().map(id).collect())
+        })
+    }
+}
+
+/// Arguments as the object that some protocols need, whatever the model wrote.
+pub(crate) fn as_object(arguments: &str) -> Value {
+    aloi_schema::parse_value(arguments).ok().filter(Value::is_object).unwrap_or_else(|| serde_json::json!({}))
+}
+
+pub(crate) fn text_of(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+/// Adds a streamed piece to a text.
+pub(crate) fn append(whole: &mut Value, piece: &Value) {
+    match (whole, piece) {
+        (Value::String(whole), Value::String(piece)) => whole.push_str(piece),
+        (_, Value::Null) => {}
+        (whole, piece) => *whole = piece.clone(),
+    }
+}
+
+/// Unlike `parse`, this gives no key of a tool's arguments a special meaning.
+pub(crate) fn parse_tree(bytes: &[u8]) -> Result<Value, Fault> {
+    let tree = str::from_utf8(bytes).ok().and_then(|text| aloi_schema::parse_value(text).ok());
+    tree.filter(|tree| tree.is_object() && tree["error"].is_null()).ok_or_else(|| Fault::said(bytes))
+}
+
 pub(crate) fn to_bytes(body: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(2048);
     serde_json::to_writer(&mut bytes, body).expect("a request has only string keys");
@@ -101,6 +178,10 @@ pub(crate) struct Gathered {
     pub text: String,
     pub refusal: String,
     pub stop: Stop,
+    /// The protocol's own pieces of the reply, from which its tool calls are taken.
+    pub parts: Vec<Value>,
+    /// For Chat Completions, the reasoning that goes back with the calls.
+    pub reasoning: serde_json::Map<String, Value>,
     pub usage: Option<Usage>,
     /// For a protocol that sends its counts of tokens piecemeal.
     pub counts: [Option<u64>; 4],
@@ -123,8 +204,10 @@ impl Gathered {
         }))
     }
 
-    pub fn into_reply(self) -> Reply {
-        let (text, stop) = if self.refusal.is_empty() { (self.text, self.stop) } else { (self.refusal, Stop::Refusal) };
-        Reply { text, stop, usage: self.usage }
+    pub fn into_reply(mut self, protocol: &Protocol, offered_tools: bool) -> Reply {
+        let (text, refusal, usage) = (std::mem::take(&mut self.text), std::mem::take(&mut self.refusal), self.usage);
+        let (text, stop) = if refusal.is_empty() { (text, self.stop) } else { (refusal, Stop::Refusal) };
+        let (tool_calls, echo) = if offered_tools { (protocol.calls)(self) } else { Default::default() };
+        Reply { text, stop, usage, echo: (!tool_calls.is_empty()).then(|| Json::of(&echo)), tool_calls }
     }
 }

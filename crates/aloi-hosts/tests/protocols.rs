@@ -23,8 +23,7 @@ async fn ask_host(fake: &FakeHost, kind: &str, text: &str, streamed: Option<&mut
     };
     let schema = Arc::new(Schema::from_text(r#"{"type":"object","properties":{"a":{"type":"string"}}}"#).unwrap());
     let messages = vec![Message { role: Role::User, text: text.into() }];
-    let request =
-        Request { instructions: "", messages, schema: Some(&schema), temperature: None, max_output_tokens: None };
+    let request = Request { instructions: "", messages, schema: Some(&schema), ..Request::default() };
     let host = Host::new(Arc::new(endpoint), "m1");
     match streamed {
         Some(streamed) => host.call(&request, Some(&mut |text: &str| streamed.push_str(text))).await,
@@ -69,7 +68,7 @@ async fn a_stream_and_a_whole_reply_agree() {
         let (text, mut streamed) = ("Déjà expédiée 📦, hier.", String::new());
         let answer = Answer::text(text).finish(finish).usage(Some([50, 30, 7]));
         let usage = Some(Usage { input_tokens: 50, cached_input_tokens: 30, output_tokens: 7 });
-        let expected = Ok(Reply { text: text.into(), stop, usage });
+        let expected = Ok(Reply { text: text.into(), stop, usage, ..Reply::default() });
         assert_eq!(ask(kind, answer.clone(), None).await, expected, "{kind}");
         assert_eq!(ask(kind, answer, Some(&mut streamed)).await, expected, "{kind}");
         assert!(finish == Finish::Refusal || streamed == text, "{kind}");

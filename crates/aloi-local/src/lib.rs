@@ -10,6 +10,7 @@ mod grammar;
 mod hub;
 mod network;
 mod prompt;
+mod tools;
 mod vocabulary;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -82,8 +83,17 @@ impl Model for LocalModel {
         Ok(Box::new(Arc::clone(&self.slots).acquire_owned().await))
     }
 
-    async fn call(&self, request: &Request<'_>, mut on_text: Option<TextSink<'_>>) -> Result<Reply, Failure> {
-        let (engine, task) = (self.engine().await?, prompt::Task::new(request));
+    async fn call(&self, request: &Request<'_>, on_text: Option<TextSink<'_>>) -> Result<Reply, Failure> {
+        match request.tools.is_empty() {
+            true => self.generate(prompt::Task::new(request), on_text).await,
+            false => tools::turn(self, request, on_text).await,
+        }
+    }
+}
+
+impl LocalModel {
+    async fn generate(&self, task: prompt::Task, mut on_text: Option<TextSink<'_>>) -> Result<Reply, Failure> {
+        let engine = self.engine().await?;
         let mut events = tokio::task::spawn_blocking(move || engine.submit(task)).await.map_err(broken)??;
         loop {
             match events.recv().await.ok_or_else(|| broken("it stopped"))? {

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 const SYSTEM: &str = "You extract information from a text into JSON. Copy values from the text. Leave out an optional \
                       field if the text does not give it.";
+const FOLLOWING: &str = "You apply instructions to a message. Be brief, and keep to what the message says.";
 const EXAMPLE_TASK: &str = "Fields:
 - city (string): The city to stay in.
 - nights (integer): How many nights to stay.
@@ -48,8 +49,10 @@ impl Task {
             let opening = [("system", SYSTEM), ("user", EXAMPLE_TASK), ("assistant", EXAMPLE_REPLY)];
             messages.extend(opening.map(|(role, text)| (role, text.to_owned())));
             *text = format!("{instructions}\n\n{}\nText: {text}", outline(schema)).trim_start().to_owned();
-        } else if !instructions.is_empty() {
-            messages.push(("system", instructions.to_owned()));
+        } else if let Some((_, text)) = turns.last_mut().filter(|_| !instructions.is_empty()) {
+            // Left to itself, a small model takes a text for something said to it, and argues with it.
+            messages.push(("system", FOLLOWING.to_owned()));
+            *text = format!("Message: {text}\n\nInstructions: {instructions}");
         }
         let is_unfinished =
             |(role, text): &(&str, String)| *role == "assistant" && aloi_schema::parse_value(text).is_err();

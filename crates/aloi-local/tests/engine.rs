@@ -46,8 +46,7 @@ async fn ask(model: &LocalModel, property: Value, text: &str) -> Result<Reply, F
     let schema = json!({"type": "object", "properties": {"a": property, "b": property}, "required": ["a", "b"]});
     let schema = Arc::new(Schema::from_value(&schema).unwrap());
     let messages = vec![Message { role: Role::User, text: text.into() }];
-    let request =
-        Request { instructions: "", messages, schema: Some(&schema), temperature: None, max_output_tokens: None };
+    let request = Request { instructions: "", messages, schema: Some(&schema), ..Request::default() };
     let reply = model.call(&request, None).await?;
     assert!(reply.stop != Stop::Finished || schema.read_strict(&reply.text).is_ok(), "{reply:?}");
     Ok(reply)

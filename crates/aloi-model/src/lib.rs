@@ -1,5 +1,7 @@
 //! What aloi asks of a model, whether it runs on a host or in this process.
 
+mod tools;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +9,7 @@ use aloi_schema::{Dialect, Schema};
 use serde::{Deserialize, Serialize};
 
 pub use async_trait::async_trait;
+pub use tools::{AnsweredCall, Json, Round, Tool, ToolCall};
 
 #[async_trait]
 pub trait Model: Send + Sync {
@@ -28,11 +31,15 @@ pub type Slot = Box<dyn Send + Sync>;
 
 pub type TextSink<'a> = &'a mut (dyn FnMut(&str) + Send);
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Request<'a> {
     pub instructions: &'a str,
     /// Ends on a user's message.
     pub messages: Vec<Message<'a>>,
+    /// What has happened since.
+    pub rounds: Vec<Round<'a>>,
+    /// Never together with a schema.
+    pub tools: Vec<&'a Tool>,
     /// The model is held to this schema where it can be, and is shown it in the way that suits it.
     pub schema: Option<&'a Arc<Schema>>,
     pub temperature: Option<f64>,
@@ -55,7 +62,12 @@ pub enum Role {
 impl Request<'_> {
     pub fn estimated_tokens(&self) -> u64 {
         let messages: usize = self.messages.iter().map(|message| message.text.len()).sum();
-        estimate_tokens(self.instructions.len() + messages + self.schema.map_or(0, |schema| schema.text().len()))
+        let calls = self.rounds.iter().flat_map(|round| &round.calls);
+        let calls: usize = calls.map(|answered| answered.call.arguments.len() + answered.result.len()).sum();
+        let tools: usize = self.tools.iter().map(|tool| tool.description.len() + tool.parameters.text().len()).sum();
+        estimate_tokens(
+            self.instructions.len() + messages + calls + tools + self.schema.map_or(0, |schema| schema.text().len()),
+        )
     }
 }
 
@@ -70,6 +82,9 @@ pub struct Reply {
     pub text: String,
     pub stop: Stop,
     pub usage: Option<Usage>,
+    pub tool_calls: Vec<ToolCall>,
+    /// What the host needs sent back with the calls' results, such as signed thinking, in its protocol's own form.
+    pub echo: Option<Json>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -81,7 +96,7 @@ pub enum Stop {
     Length,
     /// The model declined, or the host filtered the reply.
     Refusal,
-    /// The host found what the model wrote malformed, and says not to use it.
+    /// What the model wrote is malformed, and must not be used.
     Garbled,
 }
 
@@ -92,6 +107,16 @@ pub struct Usage {
     pub cached_input_tokens: u64,
     /// Reasoning included.
     pub output_tokens: u64,
+}
+
+impl Usage {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            cached_input_tokens: self.cached_input_tokens.saturating_add(other.cached_input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+        }
+    }
 }
 
 /// A call that was not served, and so is not billed.

@@ -1,25 +1,15 @@
 //! Does what [`next`] says, and turns what happens into steps. Every interface runs through here.
 
 use std::convert::Infallible;
-use std::future::Future;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use aloi_model::{Failure, FailureKind, Model, Reply, Request, Stop, Usage, estimate_tokens};
-use aloi_schema::{Conforming, Dialect, Reason, Rejection, Schema};
-use backon::{BackoffBuilder, ExponentialBuilder};
-use tokio::time::{Instant, sleep, timeout_at};
+use aloi_model::{Failure, Model};
+use futures_util::StreamExt;
+use tokio::time::{Instant, sleep};
 
-use crate::machine::{GARBLED, refusal};
-use crate::{Call, CallKind, Halt, ModelChoice, Next, Outcome, Spec, Step, next, prompt};
-
-const ATTEMPTS: usize = 4;
-const FIRST_BACKOFF: Duration = Duration::from_millis(250);
-/// Output tokens that a call is expected to use, where the run sets no limit.
-const USUAL_OUTPUT_TOKENS: u32 = 256;
-/// More than any model takes or gives in one call.
-const MAX_TOKENS: u64 = 1 << 40;
+use crate::{Halt, Next, NoTools, Outcome, Spec, Step, Toolbox, calling, next, tools};
 
 /// The models that runs may call.
 pub trait Models: Sync {
@@ -74,7 +64,7 @@ impl Journal for InMemory {
 
 /// Runs `spec` from the start, in memory.
 pub async fn run(spec: &Spec, models: &impl Models) -> Outcome {
-    let Ok(outcome) = drive(spec, &mut Vec::new(), models, &mut InMemory, std::future::pending()).await;
+    let Ok(outcome) = drive(spec, &mut Vec::new(), models, &NoTools, &mut InMemory, std::future::pending()).await;
     outcome
 }
 
@@ -83,204 +73,55 @@ pub async fn drive<J: Journal>(
     spec: &Spec,
     steps: &mut Vec<Step>,
     models: &impl Models,
+    toolbox: &impl Toolbox,
     journal: &mut J,
     halted: impl Future<Output = Halt> + Send,
 ) -> Result<Outcome, J::Error> {
-    let mut halted = pin!(halted);
-    let mut action = next(spec, steps);
+    let (mut halted, mut action, mut in_flight) = (pin!(halted), next(spec, steps), None);
+    let mut last_step = Instant::now();
     loop {
-        let (kind, choice) = match action {
-            Next::Call { kind, model } => (kind, spec.model_at(model)),
-            Next::Finish(outcome) => return Ok(outcome),
-        };
         let spent = Duration::from_millis(steps.iter().map(Step::duration_ms).sum());
         let allowed = Duration::from_secs_f64(spec.settings.timeout).saturating_sub(spent);
-        let request = prompt::request(spec, steps, kind);
-        if kind == CallKind::Turn && !spec.text(steps).is_empty() {
-            journal.text(TextEvent::Reset);
-        }
-        let (started, streamed) = (Instant::now(), String::new());
-        let mut call = Calling { spec, choice, dialect: None, kind, request, allowed, started, streamed };
-        let result = tokio::select! {
-            biased;
-            halt = &mut halted => Err(Interruption::Halt(halt)),
-            result = call.with_retries(models, journal) => result,
+        let step = match action {
+            Next::Finish(outcome) => return Ok(outcome),
+            Next::Call { kind, model } => {
+                calling::call((spec, steps), (kind, spec.model_at(model)), allowed, models, journal, &mut halted).await
+            }
+            Next::ListTools => {
+                let listing = Box::pin(async {
+                    let tools = toolbox.list().await;
+                    Step::Listed { tools, duration_ms: last_step.elapsed().as_millis() as u64 }
+                });
+                unless_stopped(listing, allowed, &mut halted).await
+            }
+            Next::RunTools => {
+                let calls = in_flight.get_or_insert_with(|| tools::start(steps, toolbox));
+                let finishing = async {
+                    let mut step = calls.next().await.expect("a call with no result");
+                    step.elapsed_ms = last_step.elapsed().as_millis() as u64;
+                    Step::Tool(step)
+                };
+                unless_stopped(finishing, allowed, &mut halted).await
+            }
         };
-        let step = call.into_step(result, journal).await;
         steps.push(step);
         action = next(spec, steps);
+        in_flight = in_flight.filter(|_| matches!(action, Next::RunTools));
         journal.record(steps, if let Next::Finish(outcome) = &action { Some(outcome) } else { None }).await?;
+        last_step = Instant::now();
     }
 }
 
-enum Interruption {
-    Failure(Failure),
-    Halt(Halt),
-}
-
-impl From<Failure> for Interruption {
-    fn from(failure: Failure) -> Self {
-        Self::Failure(failure)
-    }
-}
-
-/// One call, over all its attempts.
-struct Calling<'a> {
-    spec: &'a Spec,
-    choice: &'a ModelChoice,
-    dialect: Option<Dialect>,
-    kind: CallKind,
-    request: Request<'a>,
+async fn unless_stopped(
+    work: impl Future<Output = Step>,
     allowed: Duration,
-    /// Moved forward by each wait that the time-out leaves out.
-    started: Instant,
-    /// What the current attempt has sent.
-    streamed: String,
-}
-
-impl Calling<'_> {
-    async fn with_retries(&mut self, models: &impl Models, journal: &mut impl Journal) -> Result<Reply, Interruption> {
-        let choice = self.choice;
-        let model = models.get(&choice.id, self.spec.schema.is_some())?;
-        self.dialect = model.dialect();
-        let input_tokens = self.request.estimated_tokens();
-        if let Some(limit) = choice.context_tokens.filter(|&limit| input_tokens > limit) {
-            let message = format!("the input takes about {input_tokens} tokens, and {} holds {limit}", choice.id);
-            return Err(Failure::new(FailureKind::InputTooLong, message).into());
-        }
-        let output_tokens = self.request.max_output_tokens.unwrap_or(USUAL_OUTPUT_TOKENS).into();
-        let estimate = choice.prices.credits(&Usage { input_tokens, cached_input_tokens: 0, output_tokens });
-        self.untimed(journal.reserve(estimate)).await.map_err(Interruption::Halt)?;
-        let backoff = ExponentialBuilder::new().with_min_delay(FIRST_BACKOFF).with_max_times(ATTEMPTS - 1);
-        let mut delays = None;
-        loop {
-            let failure = match self.attempt(model.as_ref(), journal).await {
-                Err(Interruption::Failure(failure)) => failure,
-                other => return other,
-            };
-            if !std::mem::take(&mut self.streamed).is_empty() {
-                journal.text(TextEvent::Reset);
-            }
-            if failure.kind == FailureKind::SchemaUnsupported {
-                models.mark_unstructured(&choice.id);
-            }
-            let delay = delays.get_or_insert_with(|| backoff.with_jitter().build()).next();
-            let Some(delay) = delay.filter(|_| failure.kind == FailureKind::Transient) else {
-                return Err(failure.into());
-            };
-            let asked = failure.retry_after.unwrap_or_default();
-            if asked > self.allowed.saturating_sub(self.started.elapsed()) {
-                let message = format!("{failure}; it asks for a wait of {} s, past the run's timeout", asked.as_secs());
-                return Err(Failure { message, ..failure }.into());
-            }
-            self.timed(sleep(delay.max(asked))).await?;
-        }
-    }
-
-    async fn attempt(&mut self, model: &dyn Model, journal: &mut impl Journal) -> Result<Reply, Interruption> {
-        let _slot = self.untimed(model.slot()).await?;
-        let mut on_text = |text: &str| {
-            self.streamed.push_str(text);
-            journal.text(TextEvent::Delta(text));
-        };
-        let call = model.call(&self.request, (self.kind == CallKind::Turn).then_some(&mut on_text));
-        Ok(within(self.started + self.allowed, call).await??)
-    }
-
-    async fn timed<T>(&self, work: impl Future<Output = T>) -> Result<T, Interruption> {
-        within(self.started + self.allowed, work).await
-    }
-
-    async fn untimed<T>(&mut self, wait: impl Future<Output = T>) -> T {
-        let before = Instant::now();
-        let result = wait.await;
-        self.started += before.elapsed();
-        result
-    }
-
-    async fn into_step(mut self, result: Result<Reply, Interruption>, journal: &mut impl Journal) -> Step {
-        let streamed = std::mem::take(&mut self.streamed);
-        match result {
-            Ok(reply) => {
-                if self.kind == CallKind::Turn {
-                    complete_text(journal, &streamed, &reply.text);
-                }
-                let verdict = match self.request.schema {
-                    Some(schema) => Some(judge(schema, self.dialect, &reply).await),
-                    None => None,
-                };
-                Step::Served(self.billed(reply, verdict))
-            }
-            Err(Interruption::Failure(Failure { kind: cause, message, .. })) => {
-                let (model, duration_ms) = (self.choice.id.clone(), self.duration_ms());
-                Step::Failed { kind: self.kind, model, cause, message, duration_ms }
-            }
-            Err(Interruption::Halt(halt)) => {
-                let reply = (!streamed.is_empty()).then_some(Reply { text: streamed, stop: Stop::Length, usage: None });
-                Step::Halted { halt, cut_off: reply.map(|reply| self.billed(reply, None)) }
-            }
-        }
-    }
-
-    fn billed(&self, reply: Reply, verdict: Option<Result<Conforming, Rejection>>) -> Call {
-        let (input_tokens, output_tokens) = (self.request.estimated_tokens(), estimate_tokens(reply.text.len()));
-        let mut usage = reply.usage.unwrap_or(Usage { input_tokens, cached_input_tokens: 0, output_tokens });
-        (usage.input_tokens, usage.output_tokens) =
-            (usage.input_tokens.min(MAX_TOKENS), usage.output_tokens.min(MAX_TOKENS));
-        let (value, rejection) = match verdict {
-            Some(Ok(value)) => (Some(value), None),
-            Some(Err(rejection)) => (None, Some(rejection)),
-            None => (None, None),
-        };
-        Call {
-            kind: self.kind,
-            model: self.choice.id.clone(),
-            text: reply.text,
-            stop: reply.stop,
-            usage,
-            estimated: reply.usage.is_none(),
-            credits: self.choice.prices.credits(&usage),
-            duration_ms: self.duration_ms(),
-            rejection,
-            value,
-        }
-    }
-
-    fn duration_ms(&self) -> u64 {
-        self.started.elapsed().as_millis() as u64
-    }
-}
-
-async fn within<T>(deadline: Instant, work: impl Future<Output = T>) -> Result<T, Interruption> {
-    timeout_at(deadline, work).await.map_err(|_| Interruption::Halt(Halt::Timeout))
-}
-
-/// Makes the deltas add up to `text`, whatever the host streamed.
-fn complete_text(journal: &mut impl Journal, streamed: &str, text: &str) {
-    let rest = text.strip_prefix(streamed).unwrap_or_else(|| {
-        journal.text(TextEvent::Reset);
-        text
-    });
-    if !rest.is_empty() {
-        journal.text(TextEvent::Delta(rest));
-    }
-}
-
-async fn judge(schema: &Arc<Schema>, dialect: Option<Dialect>, reply: &Reply) -> Result<Conforming, Rejection> {
-    match reply.stop {
-        Stop::Refusal => Err(refusal(&reply.text)),
-        Stop::Length => Err(Rejection::new(Reason::Truncated, "the reply was stopped before its end, for its length")),
-        Stop::Garbled => Err(Rejection::new(Reason::NoJson, GARBLED)),
-        Stop::Finished => read(schema, dialect, &reply.text).await,
-    }
-}
-
-/// Reads a reply, on a blocking thread unless it is quick.
-pub async fn read(schema: &Arc<Schema>, dialect: Option<Dialect>, text: &str) -> Result<Conforming, Rejection> {
-    if let Some(verdict) = schema.read_briefly(dialect, text) {
-        return verdict;
-    }
-    let (schema, text) = (Arc::clone(schema), text.to_owned());
-    let verdict = tokio::task::spawn_blocking(move || schema.read_from(dialect, &text)).await;
-    verdict.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    halted: impl Future<Output = Halt>,
+) -> Step {
+    let halt = tokio::select! {
+        biased;
+        halt = halted => halt,
+        step = work => return step,
+        () = sleep(allowed) => Halt::Timeout,
+    };
+    Step::Halted { halt, cut_off: None }
 }

@@ -1,6 +1,7 @@
 //! The run machine. A run is a frozen [`Spec`] and an append-only list of [`Step`]s; [`next`] is a pure function of
 //! the two, and [`drive`] does what it says.
 
+mod calling;
 mod driver;
 mod machine;
 mod outcome;
@@ -8,10 +9,13 @@ mod price;
 mod prompt;
 mod spec;
 mod step;
+mod tools;
 
-pub use driver::{InMemory, Journal, Models, TextEvent, drive, read, run};
+pub use calling::read;
+pub use driver::{InMemory, Journal, Models, TextEvent, drive, run};
 pub use machine::{Next, next};
 pub use outcome::{Ending, ErrorCode, Outcome, RunError, Totals};
 pub use price::Prices;
-pub use spec::{InvalidField, ModelChoice, OutputMode, Settings, Spec};
-pub use step::{Call, CallKind, Halt, Step};
+pub use spec::{InvalidField, ModelChoice, OutputMode, Settings, Spec, Tools};
+pub use step::{Artifact, Call, CallKind, Halt, ListedTool, Requested, Step, ToolStep};
+pub use tools::{NoTools, ToolOutput, Toolbox, answered};

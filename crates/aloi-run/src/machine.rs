@@ -5,7 +5,7 @@ use aloi_schema::{MAX_OUTPUT_CHARS, Reason, Rejection};
 
 use crate::{Call, CallKind, Ending, ErrorCode, Halt, Outcome, OutputMode, RunError, Spec, Step, Totals};
 
-pub(crate) const GARBLED: &str = "the host found the model's reply malformed, and withheld it";
+pub(crate) const GARBLED: &str = "the model's reply was malformed, and could not be used";
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
@@ -14,16 +14,30 @@ pub enum Next {
         kind: CallKind,
         model: usize,
     },
+    /// Ask the run's tool servers what they offer.
+    ListTools,
+    /// Make the last turn's tool calls that have no result yet.
+    RunTools,
     Finish(Outcome),
 }
 
 pub fn next(spec: &Spec, steps: &[Step]) -> Next {
     let first = if spec.settings.output_mode == OutputMode::Direct { CallKind::Format } else { CallKind::Turn };
     let (mut decision, mut model, mut tries) = (Ok(first), 0, 0);
+    let (mut turns, mut unanswered) = (0, 0);
     for step in steps {
         let stage = if matches!(decision, Ok(CallKind::Turn)) { CallKind::Turn } else { CallKind::Format };
         decision = match step {
-            Step::Served(call) if call.kind == CallKind::Turn => after_turn(spec, call, &mut tries),
+            Step::Listed { tools: Ok(_), .. } => decision,
+            Step::Listed { tools: Err(message), .. } => Err(failed(ErrorCode::ToolUnavailable, message)),
+            Step::Tool(_) => {
+                unanswered -= 1;
+                decision
+            }
+            Step::Served(call) if call.kind == CallKind::Turn => {
+                (turns, unanswered) = (turns + u32::from(call.stop == Stop::Finished), call.tool_calls.len());
+                after_turn(spec, call, turns, &mut tries)
+            }
             Step::Served(call) => after_formatting(spec, call, &mut tries),
             Step::Failed { cause, message, .. } => Err(failed(code_of(*cause), message)),
             Step::Halted { halt, .. } => Err(halted(spec, *halt)),
@@ -34,6 +48,8 @@ pub fn next(spec: &Spec, steps: &[Step]) -> Next {
         }
     }
     match decision {
+        Ok(_) if spec.tools.need_listing && steps.is_empty() => Next::ListTools,
+        Ok(_) if unanswered > 0 => Next::RunTools,
         Ok(kind) => Next::Call { kind, model },
         Err(ending) => {
             let (model, text) = (spec.model_at(model).id.clone(), spec.text(steps).to_owned());
@@ -57,7 +73,7 @@ impl Spec {
 }
 
 /// `tries` counts the replies in a row that were asked for again.
-fn after_turn(spec: &Spec, turn: &Call, tries: &mut u32) -> Result<CallKind, Ending> {
+fn after_turn(spec: &Spec, turn: &Call, turns: u32, tries: &mut u32) -> Result<CallKind, Ending> {
     *tries = if turn.stop == Stop::Garbled { *tries + 1 } else { 0 };
     Err(match turn.stop {
         Stop::Garbled if *tries == 1 => return Ok(CallKind::Turn),
@@ -65,6 +81,11 @@ fn after_turn(spec: &Spec, turn: &Call, tries: &mut u32) -> Result<CallKind, End
         Stop::Refusal if spec.schema.is_some() => Ending::Failed((&refusal(&turn.text)).into()),
         Stop::Refusal => failed(ErrorCode::ProviderError, &refusal(&turn.text).message),
         Stop::Length => failed(ErrorCode::OutputTruncated, "the answer hit the token limit; raise max_output_tokens"),
+        Stop::Finished if !turn.tool_calls.is_empty() && turns < spec.settings.max_turns => return Ok(CallKind::Turn),
+        Stop::Finished if !turn.tool_calls.is_empty() => failed(
+            ErrorCode::MaxTurnsExceeded,
+            &format!("the agent was still calling tools after {turns} turns; raise max_turns"),
+        ),
         Stop::Finished if turn.text.len() > MAX_OUTPUT_CHARS && turn.text.chars().count() > MAX_OUTPUT_CHARS => {
             failed(ErrorCode::OutputTruncated, &format!("the answer is over {MAX_OUTPUT_CHARS} characters"))
         }

@@ -75,6 +75,7 @@ pub enum ErrorCode {
     InputUnreadable,
     InputUnsupported,
     InputTooLong,
+    ToolUnavailable,
     MaxTurnsExceeded,
     RunTimeout,
     InsufficientCredits,

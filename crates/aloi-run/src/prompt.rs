@@ -1,23 +1,33 @@
-//! The conversation sent for each kind of call. Each is plain text and ends on a user's turn, the one form that
-//! every host accepts.
+//! The conversation sent for each kind of call. A formatting call is plain text and ends on a user's turn, the one
+//! form that every host accepts.
 
 use std::borrow::Cow;
 
-use aloi_model::{Message, Request, Role};
+use aloi_model::{AnsweredCall, Message, Request, Role, Round};
 use aloi_schema::{Reason, Rejection};
 
-use crate::{CallKind, OutputMode, Spec, Step};
+use crate::{CallKind, OutputMode, Spec, Step, answered, tools};
 
 /// How much of a runaway reply its correction is shown. More would only lead the model down the same path.
 const RUNAWAY_CHARS: usize = 400;
 
-pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind) -> Request<'a> {
-    let task = if kind == CallKind::Turn || spec.settings.output_mode == OutputMode::Direct {
+pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind, model: &str) -> Request<'a> {
+    let (rounds, is_turn) = (rounds(steps, model), kind == CallKind::Turn);
+    let task = if is_turn || spec.settings.output_mode == OutputMode::Direct {
         Cow::Borrowed(spec.input.as_str())
     } else {
+        let result = |answered: &AnsweredCall<'_>| {
+            format!(
+                "<tool_result>\n{} {}\n{}\n</tool_result>\n\n",
+                answered.call.name, answered.call.arguments, answered.result
+            )
+        };
+        let results: String = rounds.iter().flat_map(|round| &round.calls).map(result).collect();
+        let sources =
+            if results.is_empty() { "the answer or the input" } else { "the answer, the input or a tool's result" };
         Cow::Owned(format!(
-            "<input>\n{}\n</input>\n\n<answer>\n{}\n</answer>\n\nGive this answer as JSON. Add nothing that is not in \
-             the answer or the input.",
+            "<input>\n{}\n</input>\n\n{results}<answer>\n{}\n</answer>\n\nGive this answer as JSON. Add nothing that is not in \
+             {sources}.",
             spec.input,
             spec.text(steps),
         ))
@@ -34,10 +44,32 @@ pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind) -> 
     Request {
         instructions: &spec.settings.instructions,
         messages,
-        schema: spec.schema.as_ref().filter(|_| kind != CallKind::Turn),
+        rounds: if is_turn { rounds } else { Vec::new() },
+        tools: spec
+            .tools
+            .known
+            .iter()
+            .chain(tools::listed(steps).iter().map(|listed| &listed.tool))
+            .filter(|_| is_turn)
+            .collect(),
+        schema: spec.schema.as_ref().filter(|_| !is_turn),
         temperature: spec.settings.temperature,
         max_output_tokens: spec.settings.max_output_tokens,
     }
+}
+
+fn rounds<'a>(steps: &'a [Step], model: &str) -> Vec<Round<'a>> {
+    let rounds = answered(steps).map(|(turn, mut results)| {
+        results.sort_by_key(|result| result.index);
+        let calls = turn.tool_calls.iter().zip(results);
+        let calls = calls.map(|(requested, step)| AnsweredCall {
+            call: &requested.call,
+            result: &step.result,
+            is_error: step.is_error,
+        });
+        Round { text: &turn.text, echo: turn.echo.as_ref().filter(|_| turn.model == model), calls: calls.collect() }
+    });
+    rounds.collect()
 }
 
 fn shown_reply(text: &str, reason: Reason) -> Cow<'_, str> {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use aloi_model::Role;
+use aloi_model::{Role, Tool};
 use aloi_schema::Schema;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,16 @@ pub struct Spec {
     pub model: ModelChoice,
     /// Tried in order, each from the stage at which the one before failed.
     pub fallbacks: Vec<ModelChoice>,
+    pub tools: Tools,
     pub settings: Settings,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Tools {
+    /// Those that are known when the run is created.
+    pub known: Vec<Tool>,
+    /// Whether there are servers to ask for more.
+    pub need_listing: bool,
 }
 
 /// A model, with what was true of it when the run was created.
@@ -92,6 +101,11 @@ impl Settings {
 }
 
 impl Spec {
+    /// A run with no earlier conversation, no fallback and no tools.
+    pub fn new(input: String, schema: Option<Arc<Schema>>, model: ModelChoice, settings: Settings) -> Self {
+        Self { history: Vec::new(), input, schema, model, fallbacks: Vec::new(), tools: Tools::default(), settings }
+    }
+
     /// The run's model at 0, then its fallbacks.
     pub fn model_at(&self, index: usize) -> &ModelChoice {
         index.checked_sub(1).map_or(&self.model, |index| &self.fallbacks[index])

@@ -1,6 +1,6 @@
 //! What has happened in a run. Whatever depends on the world enters as a step.
 
-use aloi_model::{FailureKind, Stop, Usage};
+use aloi_model::{FailureKind, Json, Stop, Tool, ToolCall, Usage};
 use aloi_schema::{Conforming, Rejection};
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +11,10 @@ pub enum Step {
     Served(Call),
     /// A call that was not served, after the retries that apply.
     Failed { kind: CallKind, model: String, cause: FailureKind, message: String, duration_ms: u64 },
+    /// What the run's tool servers offer, or why one of them did not say.
+    Listed { tools: Result<Vec<ListedTool>, String>, duration_ms: u64 },
+    /// The result of one of the last turn's tool calls.
+    Tool(ToolStep),
     /// A stop from outside. A call that it cut off is kept, and billed, only if it had sent text.
     Halted { halt: Halt, cut_off: Option<Call> },
 }
@@ -21,6 +25,10 @@ pub struct Call {
     pub model: String,
     pub text: String,
     pub stop: Stop,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub tool_calls: Vec<Requested>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub echo: Option<Json>,
     pub usage: Usage,
     /// The host gave no usage.
     pub estimated: bool,
@@ -34,8 +42,49 @@ pub struct Call {
     pub value: Option<Conforming>,
 }
 
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Requested {
+    /// Kept with the turn, so that a call made again after a crash has the same one.
+    pub call_id: String,
+    pub call: ToolCall,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ListedTool {
+    pub tool: Tool,
+    /// Which of the run's tool definitions it came from, and its name there.
+    pub source: usize,
+    pub own_name: String,
+    /// What arguments must conform to, if that is not the `parameters` that the model is shown.
+    pub schema: Option<Json>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ToolStep {
+    /// The call's place in its turn.
+    pub index: usize,
+    pub result: String,
+    pub is_error: bool,
+    pub duration_ms: u64,
+    /// Since the step before: calls run side by side, and their time counts once.
+    pub elapsed_ms: u64,
+    pub artifact: Option<Artifact>,
+}
+
+/// A file or a chart that a tool made.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub id: String,
+    pub name: String,
+    pub media_type: String,
+    pub size: u64,
+    pub is_chart: bool,
+    /// Kept apart from the step, so it is there only until the step is recorded.
+    #[serde(skip)]
+    pub content: Vec<u8>,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum CallKind {
     Turn,
@@ -60,13 +109,14 @@ impl Step {
         match self {
             Self::Served(call) => Some(call),
             Self::Halted { cut_off, .. } => cut_off.as_ref(),
-            Self::Failed { .. } => None,
+            Self::Failed { .. } | Self::Listed { .. } | Self::Tool(_) => None,
         }
     }
 
     pub fn duration_ms(&self) -> u64 {
         match self {
-            Self::Failed { duration_ms, .. } => *duration_ms,
+            Self::Failed { duration_ms, .. } | Self::Listed { duration_ms, .. } => *duration_ms,
+            Self::Tool(tool) => tool.elapsed_ms,
             _ => self.call().map_or(0, |call| call.duration_ms),
         }
     }

@@ -8,7 +8,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use hmac::{Hmac, KeyInit, Mac};
 use ipnet::IpNet;
 use reqwest::dns::{Name, Resolve, Resolving};
-use reqwest::{Client, Url};
+use reqwest::header::HeaderMap;
+use reqwest::{Client, Response, Url};
 
 use crate::config::OutboundConfig;
 use crate::{ConfigError, http_client};
@@ -117,22 +118,32 @@ impl Outbound {
         if is_permitted { Ok(url) } else { Err(FORBIDDEN.into()) }
     }
 
-    /// The error never holds the URL, which may hold a secret.
-    pub async fn post(&self, url: &str, message: Signed<'_>, timeout: Duration) -> Result<Posted, String> {
+    /// The client that a URL may be called with. No error here holds the URL, which may hold a secret.
+    pub(crate) fn client_for(&self, url: &str) -> Result<(&Client, Url), String> {
         let url = self.check(url).map_err(|refusal| format!("the URL {refusal}"))?;
         let client = self.client.get_or_init(|| {
             // A proxy would resolve names itself, and a redirect could lead anywhere.
             let builder = http_client().no_proxy().redirect(reqwest::redirect::Policy::none());
             builder.dns_resolver(self.guard.clone()).build().map_err(|error| aloi_hosts::root_cause(&error))
         });
-        let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-        let request = (client.as_ref()?.post(url).timeout(timeout))
+        Ok((client.as_ref()?, url))
+    }
+
+    pub(crate) async fn send(&self, url: &str, headers: HeaderMap, message: Signed<'_>) -> Result<Response, String> {
+        let ((client, url), timestamp) =
+            (self.client_for(url)?, SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs());
+        let request = (client.post(url).headers(headers))
             .header("content-type", "application/json")
             .header("webhook-id", message.id)
             .header("webhook-timestamp", timestamp)
             .header("webhook-signature", message.signature(timestamp));
-        let mut response =
-            request.body(message.body).send().await.map_err(|error| aloi_hosts::root_cause(&error.without_url()))?;
+        request.body(message.body).send().await.map_err(|error| aloi_hosts::root_cause(&error.without_url()))
+    }
+
+    /// Sends a message whose answer does not matter.
+    pub async fn post(&self, url: &str, message: Signed<'_>, timeout: Duration) -> Result<Posted, String> {
+        let sent = tokio::time::timeout(timeout, self.send(url, HeaderMap::new(), message)).await;
+        let mut response = sent.map_err(|_| format!("there was no answer within {} s", timeout.as_secs()))??;
         let posted =
             Posted { status: response.status().as_u16(), retry_after: aloi_hosts::retry_after(response.headers()) };
         let _ = tokio::time::timeout(DRAIN, async { while let Ok(Some(_)) = response.chunk().await {} }).await;

@@ -4,7 +4,6 @@ mod http;
 mod node;
 mod profile;
 mod routes;
-mod schemas;
 mod telemetry;
 mod work;
 

@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use aloi_runtime::{Catalog, Outbound};
+use aloi_runtime::{Catalog, Outbound, Schemas};
 use aloi_store::{Caller, KeyHash, Store};
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use quick_cache::sync::Cache;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::schemas::Schemas;
 use crate::work::{Lanes, Purses, Watches};
 
 const KNOWN_KEYS: usize = 4096;
@@ -41,7 +40,7 @@ impl Node {
         Ok(Self {
             store,
             outbound: Outbound::new(&catalog.config().outbound)?,
-            schemas: Schemas::new(),
+            schemas: Schemas::default(),
             limiter: RateLimiter::keyed(Quota::per_second(catalog.config().requests_per_second)),
             known_keys: Cache::new(KNOWN_KEYS),
             watches: Arc::default(),

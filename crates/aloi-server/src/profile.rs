@@ -4,6 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use aloi_model::Role;
 use aloi_run::{ModelChoice, OutputMode, Settings, Spec};
+use aloi_runtime::{ToolDefinition, admit_tools, offered_tools};
 use aloi_schema::Schema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -37,6 +38,8 @@ pub(crate) struct Profile {
     pub temperature: Option<f64>,
     #[schema(minimum = 1, maximum = 1000000)]
     pub max_output_tokens: Option<u32>,
+    #[schema(max_items = 64)]
+    pub tools: Vec<ToolDefinition>,
     /// Tried in order, each from the stage at which the one before failed.
     #[schema(max_items = 8)]
     pub fallback_models: Vec<String>,
@@ -59,6 +62,7 @@ impl Default for Profile {
             timeout,
             temperature,
             max_output_tokens,
+            tools: Vec::new(),
             fallback_models: Vec::new(),
             webhook_url,
         }
@@ -70,10 +74,18 @@ impl Profile {
     pub fn merged(base: Option<&Self>, changes: Members<'_>) -> Result<Self, ApiError> {
         static DEFAULTS: LazyLock<Value> =
             LazyLock::new(|| serde_json::to_value(Profile::default()).unwrap_or_default());
-        let base = base.map(serde_json::to_vec).transpose()?;
-        let mut members = base.as_deref().map(Members::parse).transpose()?.unwrap_or_default();
+        let text = base.map(serde_json::to_vec).transpose()?;
+        let mut members = text.as_deref().map(Members::parse).transpose()?.unwrap_or_default();
         members.overlay(changes, |name| DEFAULTS.get(name).is_some())?;
-        members.into_struct()
+        let mut merged: Self = members.into_struct()?;
+        merged.tools.iter_mut().for_each(|tool| tool.inherit_headers(base.map_or(&[], |base| &base.tools)));
+        Ok(merged)
+    }
+
+    /// As a caller may see it.
+    pub fn shown(mut self) -> Self {
+        self.tools.iter_mut().for_each(ToolDefinition::hide_headers);
+        self
     }
 
     pub fn settings(&self) -> Settings {
@@ -85,6 +97,11 @@ impl Profile {
     /// Checks each field but the model, and gives the admitted schema.
     pub async fn admit(&mut self, node: &Node) -> Result<Option<Arc<Schema>>, ApiError> {
         self.settings().validate(self.output_schema.is_some())?;
+        if self.output_mode == OutputMode::Direct && !self.tools.is_empty() {
+            return Err(ApiError::invalid("output_mode", "\"direct\" takes no tools"));
+        }
+        let admitted = admit_tools(&self.tools, &node.outbound, &node.schemas).await;
+        admitted.map_err(|problem| ApiError::new(Code::InvalidParameter, format!("tools{problem}")).about("tools"))?;
         if let Some(url) = &self.webhook_url {
             node.outbound.check(url).map_err(|refusal| ApiError::invalid("webhook_url", refusal))?;
         }
@@ -136,10 +153,18 @@ pub(crate) struct Frozen {
     pub profile: Profile,
 }
 
+/// What a worker needs of a run beyond its spec.
+#[derive(Default)]
+pub(crate) struct Contacts {
+    pub tools: Vec<ToolDefinition>,
+    pub webhook_url: Option<String>,
+}
+
 impl Frozen {
-    /// The spec, and where to tell of its end.
-    pub fn thaw(self, schema: Option<Arc<Schema>>) -> (Spec, Option<String>) {
+    pub async fn thaw(self, node: &Node, schema: Option<Arc<Schema>>) -> (Spec, Contacts) {
         let Self { history, input, model, fallbacks, profile } = self;
-        (Spec { history, input, schema, model, fallbacks, settings: profile.settings() }, profile.webhook_url)
+        let (tools, settings) = (offered_tools(&profile.tools, &node.schemas).await, profile.settings());
+        let contacts = Contacts { tools: profile.tools, webhook_url: profile.webhook_url };
+        (Spec { history, input, schema, model, fallbacks, tools, settings }, contacts)
     }
 }

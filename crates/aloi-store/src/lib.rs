@@ -2,6 +2,7 @@
 
 mod accounts;
 mod agents;
+mod files;
 mod id;
 mod ledger;
 mod migrate;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::Semaphore;
 
 pub use accounts::{Account, Caller, Key, KeyHash};
+pub use files::File;
 pub use id::{Page, is_id, new_id, now};
 pub use ledger::{DailyUsage, Entry};
 pub use queue::{Claim, Claimed, Lane, Progress, Recorded, SUSPECTS};

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use aloi_run::Step;
+use aloi_run::{Artifact, Step};
 
 use crate::ledger::{self, Debit};
 use crate::sql::Sql;
-use crate::{NewWebhook, Result, Run, RunText, Store, runs, webhooks};
+use crate::{NewWebhook, Result, Run, RunText, Store, files, runs, webhooks};
 
 /// The lane of runs that may be what kills the server. They are tried one at a time.
 pub const SUSPECTS: &str = "?";
@@ -47,6 +47,7 @@ pub struct Progress {
     number: u64,
     step: String,
     debit: Option<Debit>,
+    artifact: Option<Artifact>,
     error_code: Option<String>,
     pub object: RunText,
     webhook: Option<NewWebhook>,
@@ -65,6 +66,7 @@ impl Progress {
                 usage: call.usage,
                 credits: call.credits,
             }),
+            artifact: if let Step::Tool(tool) = step { tool.artifact.clone() } else { None },
             error_code: run.error.as_ref().map(|error| error.code.to_string()),
             object: run.to_text(),
             webhook,
@@ -106,14 +108,23 @@ impl Store {
     /// Keeps a step, its debit, the run as it now stands and its webhook, in one transaction.
     pub async fn record(&self, progress: Arc<Progress>) -> Result<Recorded> {
         self.write(move |sql| {
-            let Progress { claim: Claim { account, run, attempt }, number, step, debit, error_code, object, webhook } =
-                &*progress;
+            let Progress {
+                claim: Claim { account, run, attempt },
+                number,
+                step,
+                debit,
+                artifact,
+                error_code,
+                object,
+                webhook,
+            } = &*progress;
             let update = "UPDATE runs SET status = ?4, error_code = ?5, object = ?6, recoveries = 0
                 WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND waiting = 0";
             if sql.execute(update, &[account, run, attempt, &object.status.name(), error_code, &object.json])? == 0 {
                 return Ok(Recorded::Stale);
             }
             sql.execute("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
+            artifact.iter().try_for_each(|artifact| files::insert(sql, account, run, artifact))?;
             webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook))?;
             Ok(Recorded::Kept {
                 metered: debit.as_ref().map_or(Ok(true), |debit| ledger::debit(sql, account, run, debit))?,

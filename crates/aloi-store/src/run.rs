@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aloi_run::{Ending, Outcome, OutputMode, RunError, Spec, Step, Totals};
+use aloi_run::{Artifact, Ending, Outcome, OutputMode, RunError, Spec, Step, ToolStep, Totals};
 use aloi_schema::Repair;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -66,11 +66,20 @@ pub struct Output {
     pub json: Option<Box<RawValue>>,
     /// The agent's answer or, in direct mode, the model's last raw reply.
     pub text: String,
-    #[schema(value_type = Vec<Object>)]
-    pub files: Vec<Box<RawValue>>,
-    #[schema(value_type = Vec<Object>)]
-    pub charts: Vec<Box<RawValue>>,
+    pub files: Vec<Attachment>,
+    pub charts: Vec<Attachment>,
     pub repairs: Vec<Repair>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
+pub struct Attachment {
+    id: String,
+    name: String,
+    media_type: String,
+    /// In bytes.
+    size: u64,
+    /// A path on this server, which takes the account's key.
+    url: String,
 }
 
 /// A run object as JSON.
@@ -110,10 +119,15 @@ impl Run {
         self.started_at.get_or_insert_with(now);
     }
 
-    /// Shows these steps, and the outcome if they end the run.
+    /// Takes in the last of these steps, and the outcome if they end the run.
     pub fn advance(&mut self, text: &str, steps: &[Step], outcome: Option<&Outcome>) {
         text.clone_into(&mut self.output.text);
         self.usage = Totals::of(steps);
+        if let Some(Step::Tool(ToolStep { artifact: Some(artifact), .. })) = steps.last() {
+            let Artifact { id, name, media_type, size, is_chart, .. } = artifact.clone();
+            let attachments = if is_chart { &mut self.output.charts } else { &mut self.output.files };
+            attachments.push(Attachment { url: format!("/v1/files/{id}/content"), id, name, media_type, size });
+        }
         let Some(outcome) = outcome else { return };
         if let Some(value) = outcome.json() {
             self.output.json = Some(serde_json::value::to_raw_value(value).expect("conforming JSON is JSON"));

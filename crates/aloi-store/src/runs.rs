@@ -149,7 +149,7 @@ impl Store {
                 Some(status) if !status.has_ended() => return Ok(Deleted::Unfinished),
                 Some(_) => sql.execute("DELETE FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?,
             };
-            for table in ["specs", "steps", "webhooks", "deliveries"] {
+            for table in ["specs", "steps", "files", "webhooks", "deliveries"] {
                 sql.execute(&format!("DELETE FROM {table} WHERE run = ?1"), &[&id])?;
             }
             Ok(Deleted::Erased)

@@ -10,7 +10,8 @@ pub(crate) trait Sql: Send {
 
     fn query(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<Vec<Vec<Cell>>>;
 
-    /// Runs a migration's statements, in which `{clustered}` marks a table that is best kept in its key's order.
+    /// Runs a migration's statements, in which `{clustered}` marks a table that is best kept in its key's order,
+    /// and `{bytes}` is the type of binary data.
     fn define(&mut self, script: &str) -> Result<()>;
 
     /// Starts a transaction that will write.
@@ -39,20 +40,23 @@ impl dyn Sql + '_ {
     }
 }
 
-pub(crate) enum Cell<Text = String> {
+pub(crate) enum Cell<Text = String, Bytes = Vec<u8>> {
     Null,
     Integer(i64),
     Text(Text),
+    Bytes(Bytes),
 }
 
+pub(crate) type Parameter<'a> = Cell<&'a str, &'a [u8]>;
+
 pub(crate) trait ToParameter {
-    fn cell(&self) -> Cell<&str>;
+    fn cell(&self) -> Parameter<'_>;
 }
 
 macro_rules! parameters {
     ($($kind:ty => |$value:ident| $cell:expr;)*) => {$(
         impl ToParameter for $kind {
-            fn cell(&self) -> Cell<&str> {
+            fn cell(&self) -> Parameter<'_> {
                 let $value = self;
                 $cell
             }
@@ -65,12 +69,13 @@ parameters! {
     u64 => |number| Cell::Integer(i64::try_from(*number).unwrap_or(i64::MAX));
     bool => |flag| Cell::Integer((*flag).into());
     &str => |text| Cell::Text(text);
+    Vec<u8> => |bytes| Cell::Bytes(bytes);
     String => |text| Cell::Text(text);
     Arc<str> => |text| Cell::Text(text);
 }
 
 impl<T: ToParameter> ToParameter for Option<T> {
-    fn cell(&self) -> Cell<&str> {
+    fn cell(&self) -> Parameter<'_> {
         self.as_ref().map_or(Cell::Null, T::cell)
     }
 }
@@ -90,6 +95,12 @@ impl FromRow for i64 {
 impl FromRow for String {
     fn take(cells: &mut Cells) -> Option<Self> {
         if let Cell::Text(text) = cells.next()? { Some(text) } else { None }
+    }
+}
+
+impl FromRow for Vec<u8> {
+    fn take(cells: &mut Cells) -> Option<Self> {
+        if let Cell::Bytes(bytes) = cells.next()? { Some(bytes) } else { None }
     }
 }
 

@@ -77,6 +77,7 @@ fn bound<'a>(
             Cell::Null => ValueRef::Null,
             Cell::Integer(number) => ValueRef::Integer(number),
             Cell::Text(text) => text.into(),
+            Cell::Bytes(bytes) => ValueRef::Blob(bytes),
         };
         statement.raw_bind_parameter(number, value)?;
     }
@@ -95,6 +96,7 @@ impl Sql for Connection {
             let cell = |column| match row.get_ref(column)? {
                 ValueRef::Null => Ok(Cell::Null),
                 ValueRef::Integer(number) => Ok(Cell::Integer(number)),
+                ValueRef::Blob(bytes) => Ok(Cell::Bytes(bytes.to_vec())),
                 _ => row.get(column).map(Cell::Text),
             };
             (0..columns).map(cell).collect()
@@ -103,7 +105,7 @@ impl Sql for Connection {
     }
 
     fn define(&mut self, script: &str) -> Result<()> {
-        Ok(self.execute_batch(&script.replace("{clustered}", "WITHOUT ROWID"))?)
+        Ok(self.execute_batch(&script.replace("{clustered}", "WITHOUT ROWID").replace("{bytes}", "BLOB"))?)
     }
 
     fn begin(&mut self) -> Result<()> {

@@ -9,6 +9,7 @@ pub(crate) const PROTOCOL: Protocol = Protocol {
     path: |_, _| "/chat/completions".into(),
     header: |_| None,
     body: request::body,
+    calls: response::calls,
     read_whole: response::whole,
     read_event: response::event,
 };

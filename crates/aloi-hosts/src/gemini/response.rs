@@ -1,16 +1,13 @@
-use aloi_model::{Stop, Usage};
+use aloi_model::{Stop, ToolCall, Usage};
 use serde_json::Value;
 
-use crate::protocol::{Fault, Gathered, parse};
+use crate::protocol::{Fault, Gathered, parse_tree, text_of};
 
 /// A whole reply is a stream's only frame.
 pub(super) use self::event as whole;
 
 pub(super) fn event(reply: &mut Gathered, data: &[u8]) -> Result<(), Fault> {
-    let frame: Value = parse(data)?;
-    if !frame["error"].is_null() {
-        return Err(Fault::said(data));
-    }
+    let frame = parse_tree(data)?;
     reply.usage = usage(&frame["usageMetadata"]).or(reply.usage);
     if frame["promptFeedback"]["blockReason"].is_string() {
         (reply.stop, reply.begun, reply.done) = (Stop::Refusal, true, true);
@@ -18,6 +15,9 @@ pub(super) fn event(reply: &mut Gathered, data: &[u8]) -> Result<(), Fault> {
     let Some(candidate) = frame["candidates"].get(0) else { return Ok(()) };
     reply.begun = true;
     let parts = candidate["content"]["parts"].as_array().into_iter().flatten();
+    reply
+        .parts
+        .extend(parts.clone().filter(|part| part["text"] != "" || part["thoughtSignature"].is_string()).cloned());
     reply.text.extend(parts.filter(|part| part["thought"] != true).filter_map(|part| part["text"].as_str()));
     let Some(reason) = candidate["finishReason"].as_str() else { return Ok(()) };
     reply.done = true;
@@ -48,4 +48,13 @@ fn usage(counts: &Value) -> Option<Usage> {
         cached_input_tokens: count("cachedContentTokenCount"),
         output_tokens: count("candidatesTokenCount").saturating_add(count("thoughtsTokenCount")),
     })
+}
+
+pub(super) fn calls(reply: Gathered) -> (Vec<ToolCall>, Value) {
+    let call = |call: &Value| ToolCall {
+        id: text_of(&call["id"]),
+        name: text_of(&call["name"]),
+        arguments: call.get("args").map(Value::to_string).unwrap_or_default(),
+    };
+    (reply.parts.iter().filter_map(|part| part.get("functionCall")).map(call).collect(), reply.parts.into())
 }

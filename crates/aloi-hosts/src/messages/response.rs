@@ -1,20 +1,20 @@
-use aloi_model::{Stop, Usage};
+use aloi_model::{Stop, ToolCall, Usage};
 use serde_json::Value;
 
-use crate::protocol::{Fault, Gathered, parse};
+use crate::protocol::{Fault, Gathered, append, as_object, parse_tree, text_of};
 
 pub(super) fn whole(reply: &mut Gathered, body: &[u8]) -> Result<(), Fault> {
     reply.done = true;
-    message(reply, &checked(body)?);
+    message(reply, &parse_tree(body)?);
     Ok(())
 }
 
 pub(super) fn event(reply: &mut Gathered, data: &[u8]) -> Result<(), Fault> {
-    let event = checked(data)?;
+    let event = parse_tree(data)?;
     match event["type"].as_str().unwrap_or_default() {
         "message_start" => message(reply, &event["message"]),
-        "content_block_start" => reply.text.extend(event["content_block"]["text"].as_str()),
-        "content_block_delta" => reply.text.extend(event["delta"]["text"].as_str()),
+        "content_block_start" => block(reply, &event["content_block"]),
+        "content_block_delta" => piece(reply, &event["delta"]),
         "message_delta" => ending(reply, &event["delta"], &event["usage"]),
         "message_stop" => reply.done = true,
         _ => {}
@@ -22,14 +22,38 @@ pub(super) fn event(reply: &mut Gathered, data: &[u8]) -> Result<(), Fault> {
     Ok(())
 }
 
-fn checked(bytes: &[u8]) -> Result<Value, Fault> {
-    let value: Value = parse(bytes)?;
-    if value["error"].is_null() { Ok(value) } else { Err(Fault::said(bytes)) }
+fn block(reply: &mut Gathered, block: &Value) {
+    reply.text.extend(block["text"].as_str());
+    reply.parts.extend(block.is_object().then(|| block.clone()));
+}
+
+/// Blocks are streamed one after the other.
+fn piece(reply: &mut Gathered, delta: &Value) {
+    reply.text.extend(delta["text"].as_str());
+    let Some(block) = reply.parts.last_mut() else { return };
+    for field in ["text", "thinking", "signature", "partial_json"].into_iter().filter(|field| delta[field].is_string())
+    {
+        append(&mut block[field], &delta[field]);
+    }
+}
+
+pub(super) fn calls(mut reply: Gathered) -> (Vec<ToolCall>, Value) {
+    let mut calls = Vec::new();
+    for block in reply.parts.iter_mut().filter(|block| block["type"] == "tool_use") {
+        let streamed =
+            block.as_object_mut().and_then(|block| block.shift_remove("partial_json")).filter(|json| json != "");
+        let arguments = streamed.map_or_else(|| block["input"].to_string(), |json| text_of(&json));
+        block["input"] = as_object(&arguments);
+        calls.push(ToolCall { id: text_of(&block["id"]), name: text_of(&block["name"]), arguments });
+    }
+    // The host refuses an empty text, though it may send one.
+    reply.parts.retain(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
+    (calls, reply.parts.into())
 }
 
 fn message(reply: &mut Gathered, message: &Value) {
     reply.begun = message.get("content").is_some() || message["type"] == "message";
-    reply.text.extend(message["content"].as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()));
+    message["content"].as_array().into_iter().flatten().for_each(|content| block(reply, content));
     ending(reply, message, &message["usage"]);
 }
 

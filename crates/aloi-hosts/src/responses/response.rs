@@ -1,10 +1,10 @@
-use aloi_model::{Stop, Usage};
+use aloi_model::{Stop, ToolCall, Usage};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::protocol::{Fault, Gathered, parse};
+use crate::protocol::{Fault, Gathered, parse, text_of};
 
 #[derive(Deserialize)]
 struct Response {
@@ -20,6 +20,7 @@ struct Event<'a> {
     #[serde(default)]
     r#type: String,
     delta: Option<Value>,
+    item: Option<Value>,
     #[serde(borrow)]
     response: Option<&'a RawValue>,
     error: Option<IgnoredAny>,
@@ -39,6 +40,7 @@ pub(super) fn event(reply: &mut Gathered, data: &[u8]) -> Result<(), Fault> {
             return whole(reply, response.get().as_bytes());
         }
         ("response.output_text.delta", _) => reply.text.extend(event.delta.as_ref().and_then(Value::as_str)),
+        ("response.output_item.done", _) => reply.parts.extend(event.item),
         ("response.refusal.delta", _) => reply.refusal.extend(event.delta.as_ref().and_then(Value::as_str)),
         _ => {}
     }
@@ -67,6 +69,9 @@ pub(super) fn whole(reply: &mut Gathered, body: &[u8]) -> Result<(), Fault> {
         reply.text = parts.iter().filter_map(|part| part["text"].as_str()).collect();
         reply.refusal = parts.iter().filter_map(|part| part["refusal"].as_str()).collect();
     }
+    if !items.is_empty() {
+        reply.parts = items;
+    }
     reply.usage = response.usage.and_then(|usage| {
         Some(Usage {
             input_tokens: usage["input_tokens"].as_u64()?,
@@ -75,4 +80,13 @@ pub(super) fn whole(reply: &mut Gathered, body: &[u8]) -> Result<(), Fault> {
         })
     });
     Ok(())
+}
+
+pub(super) fn calls(reply: Gathered) -> (Vec<ToolCall>, Value) {
+    let call = |item: &Value| ToolCall {
+        id: text_of(&item["call_id"]),
+        name: text_of(&item["name"]),
+        arguments: text_of(&item["arguments"]),
+    };
+    (reply.parts.iter().filter(|item| item["type"] == "function_call").map(call).collect(), reply.parts.into())
 }

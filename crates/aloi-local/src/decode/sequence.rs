@@ -207,7 +207,12 @@ impl Sequence {
                 let (input_tokens, output_tokens) =
                     (self.prompt_length as u64, (self.tokens.len() - self.prompt_length) as u64);
                 let usage = Some(Usage { input_tokens, cached_input_tokens: 0, output_tokens });
-                self.end(Ok(Reply { text: String::from_utf8_lossy(&self.reply).into_owned(), stop, usage }));
+                self.end(Ok(Reply {
+                    text: String::from_utf8_lossy(&self.reply).into_owned(),
+                    stop,
+                    usage,
+                    ..Reply::default()
+                }));
             }
             Err(error) => self.fail(broken(error)),
         }

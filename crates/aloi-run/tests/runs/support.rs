@@ -23,7 +23,11 @@ pub struct Line {
 
 pub fn stops(stop: Stop, text: &str) -> Line {
     let usage = Some(Usage { input_tokens: 100, cached_input_tokens: 0, output_tokens: 20 });
-    Line { streamed: text.into(), takes: Duration::ZERO, result: Ok(Reply { text: text.into(), stop, usage }) }
+    Line {
+        streamed: text.into(),
+        takes: Duration::ZERO,
+        result: Ok(Reply { text: text.into(), stop, usage, ..Reply::default() }),
+    }
 }
 
 pub fn says(text: &str) -> Line {
@@ -124,6 +128,7 @@ impl Trial {
             "additionalProperties":{"type":"null"}}"#;
         let spec = Spec {
             history: Vec::new(),
+            tools: Default::default(),
             input: "the input".into(),
             fallbacks: Vec::new(),
             schema: Some(Arc::new(Schema::from_text(schema).unwrap())),
@@ -148,7 +153,7 @@ impl Trial {
             Halt::Cancelled
         };
         let stage = Stage(self.script.clone());
-        let Ok(outcome) = drive(&self.spec, &mut self.steps, &stage, &mut self.notes, cancelled).await;
+        let Ok(outcome) = drive(&self.spec, &mut self.steps, &stage, &NoTools, &mut self.notes, cancelled).await;
         assert_eq!((self.script.lines.lock().unwrap().len(), self.notes.endings), (0, 1), "{outcome:?}");
         assert_eq!(next(&self.spec, &self.steps), Next::Finish(outcome.clone()));
         outcome

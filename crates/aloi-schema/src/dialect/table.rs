@@ -13,6 +13,8 @@ pub enum Dialect {
     Groq,
     Vllm,
     LlamaCpp,
+    /// Plain current JSON Schema with no union at its root, as every host takes for a tool's parameters.
+    Plain,
     /// For a host that has a JSON mode and takes no schema.
     JsonOnly,
 }
@@ -31,6 +33,7 @@ impl Dialect {
             Self::Mistral => (&[(Mode::Strict, MISTRAL)], Mode::Json),
             Self::Vllm => (&[(Mode::Strict, VLLM)], Mode::Json),
             Self::LlamaCpp => (&[(Mode::Strict, LLAMA_CPP)], Mode::Json),
+            Self::Plain => (&[(Mode::Hint, HINT)], Mode::Json),
             Self::JsonOnly => (&[], Mode::Json),
         }
     }

@@ -70,13 +70,13 @@ impl<'a> Members<'a> {
 
 /// Puts a deserialiser's complaint in the API's words.
 pub(super) fn misread(name: &str, error: impl Display) -> ApiError {
-    let said = error.to_string();
+    let (said, field) = (error.to_string(), name.split('[').next().unwrap_or(name));
     if said.starts_with("unknown field") {
-        return ApiError::invalid(name, "is not a known parameter; /openapi.json lists those that are");
+        return ApiError::invalid(name, "is not a known parameter; /openapi.json lists those that are").about(field);
     }
     let said = said.rsplit_once(" at line ").map_or(said.as_str(), |(problem, _)| problem);
     let name = said.strip_prefix("duplicate field ").map_or(name, |field| field.trim_matches('`'));
     let said = said.replace("expected u32", "expected a whole number in the field's range");
     let said = said.replace("expected f64", "expected a number").replace("invalid float literal", "expected a number");
-    ApiError::invalid(name, format!("cannot be used: {said}"))
+    ApiError::invalid(name, format!("cannot be used: {said}")).about(field)
 }

@@ -92,7 +92,7 @@ macro_rules! path_id {
             pub const PREFIX: &str = $prefix;
 
             pub fn parse(text: String) -> Result<Self, ApiError> {
-                is_id($prefix, &text).then_some(Self(text)).ok_or_else(Self::missing)
+                is_id(Self::PREFIX, &text).then_some(Self(text)).ok_or_else(Self::missing)
             }
 
             pub fn missing() -> ApiError {
@@ -112,3 +112,4 @@ macro_rules! path_id {
 
 path_id!(RunId, "run", "run_");
 path_id!(AgentId, "agent", "agt_");
+path_id!(FileId, "file", "file_");

@@ -34,7 +34,10 @@ pub(super) struct AgentFields {
 }
 
 impl Agent {
-    /// An agent is stored as it is shown.
+    fn shown(self) -> Self {
+        Self { fields: AgentFields { profile: self.fields.profile.shown(), ..self.fields }, ..self }
+    }
+
     fn parse(stored: &str) -> Result<Self, ApiError> {
         let mut members = Members::parse(stored.as_bytes())?;
         let (id, name) = (members.require("id")?, members.require("name")?);
@@ -75,7 +78,7 @@ pub(super) async fn create_agent(State(node): Shared, Authorised(account): Autho
     let (fields, time) = (AgentFields::changed(&node, None, Members::parse(&body)?).await?, now());
     let agent = Agent { id: new_id(AgentId::PREFIX), fields, created_at: time.clone(), updated_at: time };
     node.store.create_agent(&account, &agent.id, serde_json::to_string(&agent)?).await?;
-    Ok((StatusCode::CREATED, data(agent)).into_response())
+    Ok((StatusCode::CREATED, data(agent.shown())).into_response())
 }
 
 /// List agents, newest first
@@ -86,13 +89,13 @@ pub(super) async fn list_agents(
     Query(query): Query<PageQuery>,
 ) -> Answer {
     let (agents, cursor) = node.store.agents(&account, query.page(AgentId::PREFIX)?).await?;
-    Ok(list(agents.iter().map(|agent| Agent::parse(agent)).collect::<Result<_, _>>()?, cursor))
+    Ok(list(agents.iter().map(|agent| Agent::parse(agent).map(Agent::shown)).collect::<Result<_, _>>()?, cursor))
 }
 
 /// Read an agent
 #[utoipa::path(get, path = "/v1/agents/{agent}", tag = "agents", params(AgentId), responses((status = 200, body = Data<Agent>)))]
 pub(super) async fn get_agent(State(node): Shared, Authorised(account): Authorised, id: AgentId) -> Answer {
-    Ok(data(Agent::load(&node, &account, &id).await?))
+    Ok(data(Agent::load(&node, &account, &id).await?.shown()))
 }
 
 /// Change an agent; its existing runs are untouched
@@ -111,7 +114,7 @@ pub(super) async fn update_agent(
         let fields = AgentFields::changed(&node, Some(&before.fields), Members::parse(&body)?).await?;
         let agent = Agent { fields, updated_at: now(), ..before };
         if node.store.replace_agent(&account, &id.0, stored, serde_json::to_string(&agent)?).await? {
-            return Ok(data(agent));
+            return Ok(data(agent.shown()));
         }
     }
 }

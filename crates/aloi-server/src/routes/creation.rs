@@ -119,9 +119,9 @@ pub(super) async fn accept(
             profile,
         };
         let stored = serde_json::to_string(&frozen)?;
-        let (spec, webhook_url) = frozen.thaw(schema);
+        let (spec, contacts) = frozen.thaw(node, schema).await;
         spec.validate()?;
-        Ok::<_, ApiError>(work::Order { run: Run::new(&spec, agent, metadata), spec, webhook_url, stored })
+        Ok::<_, ApiError>(work::Order { run: Run::new(&spec, agent, metadata), spec, contacts, stored })
     };
     let conflict = |message| Err(ApiError::new(Code::Conflict, message).about(IDEMPOTENCY_KEY));
     let created = match (prepare.await, idempotency) {

@@ -4,6 +4,7 @@ mod account;
 mod agents;
 mod creation;
 mod events;
+mod files;
 mod openai;
 mod openapi;
 mod operations;
@@ -21,6 +22,8 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+pub(crate) use steps::arguments;
+
 use crate::http::{ApiError, Code};
 use crate::node::Node;
 use crate::telemetry;
@@ -37,6 +40,7 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
         .routes(routes!(runs::list_deliveries))
         .routes(routes!(steps::list_steps))
         .routes(routes!(events::stream_events))
+        .routes(routes!(files::download))
         .routes(routes!(account::get_account))
         .routes(routes!(account::list_ledger))
         .routes(routes!(account::get_usage))

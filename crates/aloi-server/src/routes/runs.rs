@@ -152,7 +152,7 @@ struct Given {
 pub(super) async fn get_input(State(node): Shared, Authorised(account): Authorised, RunId(id): RunId) -> Answer {
     let Frozen { history, input, model, profile, .. } =
         serde_json::from_str(&node.store.spec(&account, &id).await?.ok_or_else(RunId::missing)?)?;
-    Ok(data(Given { history, input, profile: Profile { model: Some(model.id), ..profile } }))
+    Ok(data(Given { history, input, profile: Profile { model: Some(model.id), ..profile.shown() } }))
 }
 
 /// List the attempts at a run's webhook, newest first

@@ -1,26 +1,28 @@
-use aloi_model::Stop;
-use aloi_run::{CallKind, Step};
+use aloi_model::{Stop, ToolCall};
+use aloi_run::{Call, CallKind, Requested, Step};
 use aloi_schema::{Reason, Violation};
 use axum::extract::State;
 use serde::Serialize;
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use crate::http::{Answer, Authorised, List, RunId, Shared, list};
 
-#[derive(Serialize, ToSchema)]
+#[derive(Default, Serialize, ToSchema)]
 #[schema(as = Step)]
-struct Shown {
-    kind: CallKind,
-    model: String,
-    /// The raw reply.
-    text: String,
-    /// `finished`, `length`, `refusal` or `garbled`; null for a call that was not served.
+struct Shown<'a> {
+    /// `turn`, `tool`, `format` or `correction`.
+    kind: &'static str,
+    model: Option<&'a str>,
+    /// The raw reply, or the tool's result.
+    text: &'a str,
+    /// `finished`, `length`, `refusal` or `garbled`; null but for a model call that ended.
     #[schema(value_type = Option<String>)]
     stop: Option<Stop>,
-    /// Why the call was not served, or its reply not accepted.
-    error: Option<String>,
+    /// Why the call failed, or its reply was not accepted.
+    error: Option<&'a str>,
     reason: Option<Reason>,
-    violations: Vec<Violation>,
+    violations: &'a [Violation],
     input_tokens: u64,
     cached_input_tokens: u64,
     output_tokens: u64,
@@ -28,50 +30,73 @@ struct Shown {
     estimated: bool,
     credits: u64,
     duration_ms: u64,
+    /// For a tool step.
+    call_id: Option<&'a str>,
+    name: Option<&'a str>,
+    arguments: Option<Value>,
 }
 
-fn shown(step: Step) -> Option<Shown> {
-    let call = match step {
-        Step::Served(call) => call,
-        Step::Halted { cut_off, .. } => cut_off?,
-        Step::Failed { kind, model, message, duration_ms, .. } => {
-            return Some(Shown {
-                kind,
-                model,
-                text: String::new(),
-                stop: None,
-                error: Some(message),
-                reason: None,
-                violations: Vec::new(),
-                input_tokens: 0,
-                cached_input_tokens: 0,
-                output_tokens: 0,
-                estimated: false,
-                credits: 0,
-                duration_ms,
-            });
-        }
-    };
-    Some(Shown {
-        kind: call.kind,
-        model: call.model,
-        text: call.text,
+/// A call's arguments as JSON or, if they are not, as the text that the model wrote.
+pub(crate) fn arguments(call: &ToolCall) -> Value {
+    aloi_schema::parse_value(&call.arguments).unwrap_or_else(|_| call.arguments.as_str().into())
+}
+
+fn name(kind: CallKind) -> &'static str {
+    match kind {
+        CallKind::Turn => "turn",
+        CallKind::Format => "format",
+        CallKind::Correction => "correction",
+    }
+}
+
+fn served(call: &Call) -> Shown<'_> {
+    Shown {
+        kind: name(call.kind),
+        model: Some(&call.model),
+        text: &call.text,
         stop: Some(call.stop),
-        error: call.rejection.as_ref().map(ToString::to_string),
+        error: call.rejection.as_ref().map(|rejection| &*rejection.message),
         reason: call.rejection.as_ref().map(|rejection| rejection.reason),
-        violations: call.rejection.map(|rejection| rejection.violations).unwrap_or_default(),
+        violations: call.rejection.as_ref().map_or(&[], |rejection| &rejection.violations),
         input_tokens: call.usage.input_tokens,
         cached_input_tokens: call.usage.cached_input_tokens,
         output_tokens: call.usage.output_tokens,
         estimated: call.estimated,
         credits: call.credits,
         duration_ms: call.duration_ms,
-    })
+        ..Shown::default()
+    }
 }
 
 /// List a run's calls, in order
 #[utoipa::path(get, path = "/v1/runs/{run}/steps", tag = "runs", params(RunId), responses((status = 200, body = List<Shown>)))]
 pub(super) async fn list_steps(State(node): Shared, Authorised(account): Authorised, RunId(id): RunId) -> Answer {
     let steps = node.store.steps(&account, &id).await?.ok_or_else(RunId::missing)?;
-    Ok(list(steps.into_iter().filter_map(shown).collect(), None))
+    let mut requested: &[Requested] = &[];
+    let shown = steps.iter().filter_map(|step| match step {
+        Step::Failed { kind, model, message, duration_ms, .. } => Some(Shown {
+            kind: name(*kind),
+            model: Some(model),
+            error: Some(message),
+            duration_ms: *duration_ms,
+            ..Shown::default()
+        }),
+        Step::Tool(tool) => requested.get(tool.index).map(|Requested { call_id, call }| Shown {
+            kind: "tool",
+            text: &tool.result,
+            error: tool.is_error.then_some(&tool.result),
+            duration_ms: tool.duration_ms,
+            call_id: Some(call_id),
+            name: Some(&call.name),
+            arguments: Some(arguments(call)),
+            ..Shown::default()
+        }),
+        Step::Halted { cut_off, .. } => cut_off.as_ref().map(|call| Shown {
+            stop: None,
+            error: Some("the run was stopped during this call"),
+            ..served(call)
+        }),
+        _ => step.call().inspect(|call| requested = &call.tool_calls).map(served),
+    });
+    Ok(list(shown.collect(), None))
 }

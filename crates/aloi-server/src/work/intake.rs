@@ -13,13 +13,13 @@ use super::worker::Worker;
 use super::{Lanes, Watch, persist};
 use crate::http::ApiError;
 use crate::node::Node;
-use crate::profile::Frozen;
+use crate::profile::{Contacts, Frozen};
 
 /// A run that has been checked and not yet kept.
 pub(crate) struct Order {
     pub run: Run,
     pub spec: Spec,
-    pub webhook_url: Option<String>,
+    pub contacts: Contacts,
     /// Its `Frozen`, as JSON.
     pub stored: String,
 }
@@ -32,7 +32,7 @@ pub(crate) async fn submit(
     watch: Watch,
     idempotency: Option<Idempotency>,
 ) -> Result<(Created, RunText), ApiError> {
-    let Order { mut run, spec, webhook_url, stored } = order;
+    let Order { mut run, spec, contacts, stored } = order;
     let provider = spec.model.id.split('/').next().unwrap_or_default();
     let lane = Lane { account: Arc::clone(&caller.account), name: provider.into() };
     let place = node.run_lanes.enter(&lane, WaitingRuns::capacity(node, &lane));
@@ -50,7 +50,7 @@ pub(crate) async fn submit(
         match (metered, place) {
             (Some(metered), Some(place)) => {
                 let claim = Claim { account: lane.account, run: run.id.as_str().into(), attempt: 1 };
-                let worker = Worker { node: shared, claim, run, watch, webhook_url, metered, place: Some(place) };
+                let worker = Worker { node: shared, claim, run, watch, contacts, metered, place: Some(place) };
                 Box::pin(worker.work(spec, Vec::new(), None)).await;
             }
             (Some(_), None) => shared.run_lanes.mark(lane),
@@ -106,21 +106,21 @@ async fn resume(node: Arc<Node>, claimed: Claimed, watch: Watch, place: Option<P
     let steps = persist(|| node.store.steps(&claim.account, &claim.run)).await.unwrap_or_default();
     let stored = persist(|| node.store.spec(&claim.account, &claim.run)).await.unwrap_or_default();
     let mut halt = kills_its_worker.then_some(Halt::Crashed);
-    let (spec, webhook_url) = match serde_json::from_str::<Frozen>(&stored) {
+    let (spec, contacts) = match serde_json::from_str::<Frozen>(&stored) {
         Ok(frozen) => {
             let schema = match frozen.profile.output_schema.as_ref().filter(|_| halt.is_none()) {
                 Some(text) => node.schemas.admit(text.get()).await.inspect_err(|_| halt = Some(Halt::Crashed)).ok(),
                 None => None,
             };
-            frozen.thaw(schema)
+            frozen.thaw(&node, schema).await
         }
         Err(_) => {
             halt = Some(Halt::Crashed);
             let model = ModelChoice { id: run.model.clone(), prices: Prices::default(), context_tokens: None };
             let (history, input, fallbacks, profile) = Default::default();
-            Frozen { history, input, model, fallbacks, profile }.thaw(None)
+            Frozen { history, input, model, fallbacks, profile }.thaw(&node, None).await
         }
     };
     drop(stored);
-    Box::pin(Worker { node, claim, run, watch, webhook_url, metered: true, place }.work(spec, steps, halt)).await;
+    Box::pin(Worker { node, claim, run, watch, contacts, metered: true, place }.work(spec, steps, halt)).await;
 }

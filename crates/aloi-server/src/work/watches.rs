@@ -3,9 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use aloi_run::TextEvent;
+use aloi_run::{Step, TextEvent, answered};
 use aloi_store::RunText;
+use serde_json::json;
 use tokio::sync::{SetOnce, watch};
+
+use crate::routes::arguments;
 
 #[derive(Default)]
 pub(crate) struct Watches(Mutex<HashMap<Arc<str>, Weak<Meeting>>>);
@@ -27,6 +30,8 @@ pub(crate) struct Live {
     /// Changes whenever `text` does anything but grow.
     pub draft: u64,
     pub text: String,
+    /// The name and data of each `tool.call` and `tool.result`.
+    pub tool_events: Vec<(&'static str, String)>,
     pub ended: Option<RunText>,
 }
 
@@ -54,14 +59,41 @@ impl Drop for Meeting {
 impl Meeting {
     /// `text` is what earlier attempts finished.
     pub fn start(&self, text: &str) {
-        self.live
-            .send_modify(|live| *live = Live { started: true, draft: live.draft + 1, text: text.into(), ended: None });
+        self.live.send_modify(|live| (live.started, live.draft, live.text) = (true, live.draft + 1, text.into()));
     }
 
     pub fn write(&self, event: TextEvent<'_>) {
         self.live.send_modify(|live| match event {
             TextEvent::Delta(text) => live.text.push_str(text),
             TextEvent::Reset => (live.draft, live.text) = (live.draft + 1, String::new()),
+        });
+    }
+
+    /// Adds the tool events of these steps that listeners do not have yet.
+    pub fn tell_of_tools(&self, steps: &[Step], has_ended: bool) {
+        // The calls of a turn that ends its run are never made.
+        let steps = &steps[..steps.len().saturating_sub(has_ended.into())];
+        let all = answered(steps).flat_map(|(turn, results)| {
+            let results = results.into_iter().map(|result| (&turn.tool_calls[result.index], Some(result)));
+            turn.tool_calls.iter().map(|call| (call, None)).chain(results)
+        });
+        self.live.send_if_modified(|live| {
+            let known = live.tool_events.len();
+            live.tool_events.extend(all.skip(known).map(|(requested, result)| {
+                let (call_id, name) = (&requested.call_id, &requested.call.name);
+                let (event, data) = match result {
+                    None => (
+                        "tool.call",
+                        json!({"call_id": call_id, "name": name, "arguments": arguments(&requested.call)}),
+                    ),
+                    Some(step) => (
+                        "tool.result",
+                        json!({"call_id": call_id, "name": name, "result": step.result, "is_error": step.is_error}),
+                    ),
+                };
+                (event, data.to_string())
+            }));
+            live.tool_events.len() > known
         });
     }
 

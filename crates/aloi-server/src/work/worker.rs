@@ -4,6 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
 use aloi_run::{Halt, Journal, Outcome, OutputMode, Spec, Step, TextEvent, drive};
+use aloi_runtime::RunTools;
 use aloi_store::{Claim, Progress, Recorded, Run};
 use futures_util::FutureExt;
 
@@ -12,6 +13,7 @@ use super::purses::Hold;
 use super::webhooks::Outgoing;
 use super::{Watch, persist};
 use crate::node::Node;
+use crate::profile::Contacts;
 use crate::telemetry;
 
 pub(super) struct Worker {
@@ -19,7 +21,7 @@ pub(super) struct Worker {
     pub claim: Claim,
     pub run: Run,
     pub watch: Watch,
-    pub webhook_url: Option<String>,
+    pub contacts: Contacts,
     /// False only where the last write showed the account to be unmetered.
     pub metered: bool,
     pub place: Option<Place>,
@@ -36,11 +38,19 @@ struct Stale;
 
 impl Worker {
     /// With a `halt`, the run ends on it at once.
-    pub async fn work(self, spec: Spec, mut steps: Vec<Step>, mut halt: Option<Halt>) {
+    pub async fn work(mut self, spec: Spec, mut steps: Vec<Step>, mut halt: Option<Halt>) {
         let (node, watch) = (Arc::clone(&self.node), Arc::clone(&self.watch));
         if self.run.started_at.is_some() {
             watch.start(if spec.settings.output_mode == OutputMode::Direct { "" } else { spec.text(&steps) });
         }
+        watch.tell_of_tools(&steps, false);
+        let (tools, Claim { account, run, .. }) = (std::mem::take(&mut self.contacts.tools), self.claim.clone());
+        let secret = if tools.is_empty() {
+            String::new()
+        } else {
+            persist(|| node.store.account(&account)).await.webhook_secret
+        };
+        let toolbox = RunTools::new(&tools, &node.outbound, &node.schemas, &run, secret);
         let mut keeper = Keeper { worker: self, spec: &spec, hold: None };
         loop {
             let halted = async {
@@ -49,7 +59,8 @@ impl Worker {
                     None => watch.cancelled().map(|()| Halt::Cancelled).await,
                 }
             };
-            let driving = AssertUnwindSafe(drive(&spec, &mut steps, &node.catalog, &mut keeper, halted)).catch_unwind();
+            let driving =
+                AssertUnwindSafe(drive(&spec, &mut steps, &node.catalog, &toolbox, &mut keeper, halted)).catch_unwind();
             match node.stopped.run_until_cancelled(driving).await {
                 Some(Err(_panic)) if halt.is_none() => halt = Some(Halt::Crashed),
                 Some(Ok(_)) => return,
@@ -72,16 +83,20 @@ impl Journal for Keeper<'_> {
     }
 
     async fn record(&mut self, steps: &[Step], outcome: Option<&Outcome>) -> Result<(), Stale> {
-        let Worker { node, claim, run, watch, webhook_url, metered, place } = &mut self.worker;
+        let Worker { node, claim, run, watch, contacts, metered, place } = &mut self.worker;
         run.advance(self.spec.text(steps), steps, outcome);
-        let webhook =
-            webhook_url.as_ref().filter(|_| outcome.is_some()).map(|url| Outgoing::new(node, &claim.account, url));
+        let webhook = contacts
+            .webhook_url
+            .as_ref()
+            .filter(|_| outcome.is_some())
+            .map(|url| Outgoing::new(node, &claim.account, url));
         let progress = Progress::new(claim, steps, run, webhook.as_ref().map(Outgoing::row));
         match persist(|| node.store.record(Arc::clone(&progress))).await {
             Recorded::Kept { metered: now } => *metered = now,
             Recorded::Stale => return Err(Stale),
         }
         self.hold = None;
+        watch.tell_of_tools(steps, outcome.is_some());
         steps.last().into_iter().for_each(telemetry::count_step);
         if outcome.is_some() {
             // Before anyone hears of the end, so that their next run finds the room.

@@ -59,6 +59,18 @@ CREATE TABLE steps (
     PRIMARY KEY (run, number)
 );
 
+-- What a run's tools made.
+CREATE TABLE files (
+    account TEXT NOT NULL,
+    id TEXT NOT NULL,
+    run TEXT,
+    name TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    content {bytes} NOT NULL,
+    PRIMARY KEY (account, id)
+);
+CREATE INDEX files_by_run ON files (run);
+
 CREATE TABLE idempotency (
     account TEXT NOT NULL,
     key TEXT NOT NULL,

@@ -10,20 +10,22 @@ const CACHED: usize = 256;
 /// The largest schema, generously indented.
 const MAX_KEY_BYTES: usize = 8 * MAX_SCHEMA_BYTES;
 
-pub(crate) struct Schemas {
+pub struct Schemas {
     admitted: Cache<String, Arc<Schema>>,
     /// Callers choose what a schema costs, so they get no more threads than there are cores.
     pub cores: Semaphore,
 }
 
-impl Schemas {
-    pub fn new() -> Self {
+impl Default for Schemas {
+    fn default() -> Self {
         Self {
             admitted: Cache::new(CACHED),
             cores: Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from)),
         }
     }
+}
 
+impl Schemas {
     pub async fn admit(&self, text: &str) -> Result<Arc<Schema>, SchemaError> {
         let compile = async {
             let (_core, text) = (self.cores.acquire().await, text.to_owned());
