@@ -3,6 +3,7 @@
 mod commands;
 mod input;
 mod progress;
+mod run_flags;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use aloi_runtime::{Catalog, Config};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use commands::{check, credits, extract, keys, models, schema, serve};
+use commands::{check, credits, eval, extract, keys, models, schema, serve};
 
 /// Text and a JSON Schema in; conforming JSON out, or a precise error.
 #[derive(Parser)]
@@ -39,6 +40,7 @@ struct Cli {
 enum Command {
     Extract(extract::Args),
     Check(check::Args),
+    Eval(eval::Args),
     Schema(schema::Args),
     Models(models::Args),
     Serve(serve::Args),
@@ -76,6 +78,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let result: Result<Status> = match command {
         Command::Check(args) => check::run(&args),
         Command::Extract(args) => catalog().and_then(|catalog| extract::run(args, &catalog)),
+        Command::Eval(args) => catalog().and_then(|catalog| eval::run(args, &catalog)),
         Command::Schema(args) => catalog().and_then(|catalog| schema::run(&args, &catalog)),
         Command::Models(args) => catalog().and_then(|catalog| models::run(&args, &catalog)),
         Command::Serve(args) => config().and_then(|config| serve::run(args, config)),

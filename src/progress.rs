@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use aloi_runtime::Progress;
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 #[derive(Default)]
 pub(crate) struct Bar(Mutex<Option<ProgressBar>>);
@@ -23,4 +23,12 @@ impl Progress for Bar {
     fn end(&self) {
         self.0.lock().expect("drawing does not panic").take().iter().for_each(ProgressBar::finish_and_clear);
     }
+}
+
+/// A bar over records, with their rate and the time left.
+pub(crate) fn records(total: u64) -> ProgressBar {
+    let rate = |state: &ProgressState, line: &mut dyn std::fmt::Write| _ = write!(line, "{:.1}", state.per_sec());
+    let style =
+        ProgressStyle::with_template("{wide_bar} {pos}/{len}  {rate}/s  {eta} left  {msg}").expect("a valid template");
+    ProgressBar::new(total).with_style(style.with_key("rate", rate))
 }

@@ -1,14 +1,15 @@
 use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use aloi_run::{ErrorCode, InvalidField, OutputMode, RunError, Settings, Spec};
+use aloi_run::{ErrorCode, RunError, Spec};
 use aloi_runtime::Catalog;
 use aloi_schema::Reason;
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
+use super::bulk::Bulk;
 use crate::Status;
 use crate::input::{Shape, read_text};
+use crate::run_flags::{RunFlags, as_usage};
 
 /// Have a model read a text, and print JSON that conforms to a schema
 ///
@@ -18,6 +19,7 @@ use crate::input::{Shape, read_text};
 Examples:
   aloi extract --schema order.json \"Order CMD-9912 shipped yesterday, for a total of 45000.\"
   aloi extract --schema order.json < email.txt
+  aloi extract --schema order.json --input emails.csv --column body --output orders.xlsx
   OPENAI_API_KEY=… aloi extract --schema order.json --model openai/NAME < email.txt")]
 pub(crate) struct Args {
     #[command(flatten)]
@@ -31,67 +33,15 @@ pub(crate) struct Args {
     #[arg(long, alias = "fallback-model", value_name = "ID,…", value_delimiter = ',')]
     fallback_models: Vec<String>,
 
+    /// The text to read [default: standard input]
+    #[arg(conflicts_with = "input")]
+    text: Option<String>,
+
     #[command(flatten)]
     run: RunFlags,
 
-    /// The text to read [default: standard input]
-    text: Option<String>,
-}
-
-#[derive(clap::Args)]
-#[command(next_help_heading = "Run")]
-struct RunFlags {
-    /// What the model should know, beyond the schema
-    #[arg(long, value_name = "TEXT")]
-    instructions: Option<String>,
-
-    /// The same, from a file
-    #[arg(long, value_name = "FILE", conflicts_with = "instructions")]
-    instructions_file: Option<PathBuf>,
-
-    /// direct: one call. format: the model answers in its own words, then a second call formats that
-    #[arg(long, value_name = "MODE", default_value = "direct", value_parser = ["direct", "format"], hide_possible_values = true)]
-    output_mode: String,
-
-    /// How many times a reply that does not conform is sent back with its faults (0 to 3)
-    #[arg(long, value_name = "N", default_value_t = Settings::default().max_corrections)]
-    max_corrections: u32,
-
-    /// Give up after this long, not counting a download
-    #[arg(long, value_name = "SECONDS", default_value_t = Settings::default().timeout)]
-    timeout: f64,
-
-    /// From 0 to 2 [default: the host's own; 0 on the embedded engine]
-    #[arg(long, value_name = "X")]
-    temperature: Option<f64>,
-
-    /// The longest reply
-    #[arg(long, value_name = "N")]
-    max_output_tokens: Option<u32>,
-}
-
-impl RunFlags {
-    fn settings(self) -> Result<Settings> {
-        let from_file = self.instructions_file.map(|path| read_text(Some(&path))).transpose()?;
-        let settings = Settings {
-            instructions: self.instructions.or(from_file).unwrap_or_default(),
-            output_mode: if self.output_mode == "direct" { OutputMode::Direct } else { OutputMode::Format },
-            max_corrections: self.max_corrections,
-            timeout: self.timeout,
-            temperature: self.temperature,
-            max_output_tokens: self.max_output_tokens,
-            ..Settings::default()
-        };
-        settings.validate(true).map_err(as_usage)?;
-        Ok(settings)
-    }
-}
-
-fn as_usage(InvalidField { field, problem }: InvalidField) -> anyhow::Error {
-    match field {
-        "input" => anyhow!("there is no text to read; give it as an argument or on standard input"),
-        _ => anyhow!("--{} {problem}", field.replace('_', "-")),
-    }
+    #[command(flatten)]
+    bulk: Bulk,
 }
 
 pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
@@ -99,11 +49,15 @@ pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
     let settings = args.run.settings()?;
     let model = catalog.choose(args.model.as_deref().unwrap_or(catalog.default_model()))?;
     let fallbacks = args.fallback_models.iter().map(|id| catalog.choose(id)).collect::<Result<_, _>>()?;
+    let spec = Spec { fallbacks, ..Spec::new(String::new(), schema, model, settings) };
+    if args.bulk.is_asked() {
+        return args.bulk.run(spec, catalog);
+    }
     let input = args.text.filter(|text| text != "-").map_or_else(|| read_text(None), Ok)?;
     if input.len() < 256 && std::path::Path::new(&input).is_file() {
         eprintln!("aloi: reading the words `{input}`, not that file; for the file, write: aloi extract … < {input}");
     }
-    let spec = Spec { fallbacks, ..Spec::new(input, schema, model, settings) };
+    let spec = Spec { input, ..spec };
     spec.validate().map_err(as_usage)?;
     let outcome = crate::block_on(aloi_run::run(&spec, catalog))?;
     if let Some(value) = outcome.json() {

@@ -15,6 +15,7 @@ async fn no_route_shows_one_accounts_object_to_another() {
     let server = Server::on(&host).await;
     let agent = server.post("/v1/agents", "{}").await.data(201);
     let (run, other) = (server.run(json!({"input": "x", "tools": [{"type": "files"}]})).await, server.account("other"));
+    let batch = server.post("/v1/batches", json!({"inputs": [{"input": "x"}]})).await.data(202);
     let (document, mut tried) = (server.get("/openapi.json").await.json(), 0);
     for (route, operations) in
         document["paths"].as_object().unwrap().iter().filter(|(route, _)| route.starts_with("/v1"))
@@ -22,6 +23,7 @@ async fn no_route_shows_one_accounts_object_to_another() {
         let path = route
             .replace("{run}", run["id"].as_str().unwrap())
             .replace("{agent}", agent["id"].as_str().unwrap())
+            .replace("{batch}", batch["id"].as_str().unwrap())
             .replace("{file}", run["output"]["files"][0]["id"].as_str().unwrap());
         for method in operations.as_object().unwrap().keys().map(|name| name.to_uppercase().parse::<Method>().unwrap())
         {
@@ -35,7 +37,7 @@ async fn no_route_shows_one_accounts_object_to_another() {
         }
     }
     assert!(tried >= 10);
-    for list in ["/v1/runs", "/v1/agents", "/v1/account/ledger", "/v1/usage"] {
+    for list in ["/v1/runs", "/v1/batches", "/v1/agents", "/v1/account/ledger", "/v1/usage"] {
         assert_eq!((other.items(list).await.len(), server.items(list).await.is_empty()), (0, false));
     }
     other.post("/v1/runs", json!({"input": "x", "agent": agent["id"]})).await.assert_error(404, "not_found", "agent");

@@ -2,6 +2,7 @@
 
 mod access;
 mod attachments;
+mod batches;
 mod billing;
 mod durability;
 mod events;

@@ -198,10 +198,16 @@ impl Reply {
     }
 }
 
-/// The path of a run or an agent, or of something below it.
+/// The path of a run, a batch or an agent, or of something below it.
 pub fn path(object: &Value, rest: &str) -> String {
     let id = object["id"].as_str().unwrap();
-    format!("/v1/{}/{id}{rest}", if id.starts_with("run_") { "runs" } else { "agents" })
+    format!(
+        "/v1/{}/{id}{rest}",
+        [("run_", "runs"), ("bat_", "batches")]
+            .iter()
+            .find(|(prefix, _)| id.starts_with(prefix))
+            .map_or("agents", |(_, route)| route)
+    )
 }
 
 impl Client {

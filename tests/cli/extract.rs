@@ -3,7 +3,7 @@ use serde_json::json;
 
 use crate::support::{Folder, ORDER, Ran, SENTENCE};
 
-fn configured(host: &FakeHost) -> Folder {
+pub fn configured(host: &FakeHost) -> Folder {
     let folder = Folder::new().variable("ACME_KEY", "sk-secret");
     let url = host.base_url();
     let config = format!("[providers.acme]\nkind = 'openai-chat'\nbase_url = '{url}'\napi_key_env = 'ACME_KEY'\n");

@@ -127,8 +127,8 @@ impl Host {
 
 #[async_trait]
 impl Model for Host {
-    async fn slot(&self) -> Result<Slot, Failure> {
-        Ok(Box::new(self.endpoint.limiter.acquire().await))
+    async fn slot(&self, background: bool) -> Result<Slot, Failure> {
+        Ok(Box::new(self.endpoint.limiter.acquire(background).await))
     }
 
     fn dialect(&self) -> Option<Dialect> {

@@ -12,5 +12,5 @@ mod responses;
 
 pub use classify::retry_after;
 pub use host::{Endpoint, Host, root_cause};
-pub use limiter::Limiter;
+pub use limiter::{Limiter, background_share};
 pub use presets::{PRESETS, Preset};

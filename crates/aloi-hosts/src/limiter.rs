@@ -8,6 +8,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout_at};
 
 const SECOND: Duration = Duration::from_secs(1);
+const GIVING_WAY: Duration = Duration::from_millis(10);
 /// A provider that has been left alone this long gets a fresh start.
 const FORGOTTEN_AFTER: Duration = Duration::from_secs(5);
 /// Calls a second: where pacing starts if nothing is known, and where it ends.
@@ -16,9 +17,20 @@ const UNPACED_RATE: f64 = 2000.0;
 
 pub struct Limiter {
     maximum: usize,
-    line: tokio::sync::Mutex<()>,
+    /// The calls that someone waits for, then those in the background.
+    lines: [Line; 2],
     state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct Line {
+    turn: tokio::sync::Mutex<()>,
     freed: Notify,
+}
+
+/// How many of a provider's slots may go to calls in the background.
+pub fn background_share(slots: usize) -> usize {
+    (slots * 3 / 4).max(1)
 }
 
 struct State {
@@ -75,18 +87,23 @@ impl Limiter {
             crowds: [0; 2],
             served: VecDeque::new(),
         };
-        Arc::new(Self { maximum, line: tokio::sync::Mutex::new(()), state: Mutex::new(state), freed: Notify::new() })
+        Arc::new(Self { maximum, lines: Default::default(), state: Mutex::new(state) })
     }
 
-    /// Callers are let in in the order that they came.
-    pub async fn acquire(self: &Arc<Self>) -> Permit {
-        let _turn = self.line.lock().await;
+    /// The callers of each line are let in in the order that they came.
+    pub async fn acquire(self: &Arc<Self>, background: bool) -> Permit {
+        let line = &self.lines[usize::from(background)];
+        let _turn = line.turn.lock().await;
         loop {
-            let refused = self.state().start(self.maximum);
+            let refused = match background {
+                true if self.lines[0].turn.try_lock().is_err() => Err(Some(Instant::now() + GIVING_WAY)),
+                true => self.state().start(background_share(self.maximum)),
+                false => self.state().start(self.maximum),
+            };
             match refused {
                 Ok(()) => return Permit(Arc::clone(self)),
-                Err(Some(time)) => drop(timeout_at(time, self.freed.notified()).await),
-                Err(None) => self.freed.notified().await,
+                Err(Some(time)) => drop(timeout_at(time, line.freed.notified()).await),
+                Err(None) => line.freed.notified().await,
             }
         }
     }
@@ -172,6 +189,6 @@ impl Drop for Permit {
     fn drop(&mut self) {
         let mut state = self.0.state();
         (state.in_flight, state.last_end) = (state.in_flight - 1, Instant::now());
-        self.0.freed.notify_one();
+        self.0.lines.iter().for_each(|line| line.freed.notify_one());
     }
 }

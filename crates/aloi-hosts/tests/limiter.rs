@@ -21,7 +21,7 @@ async fn job(
     let jittered = |seconds: f64| sleep(Duration::from_secs_f64(seconds * (1.0 + random.borrow_mut().f64())));
     let call = async |_| {
         for backoff in [0.25, 0.5, 1.0, 2.0] {
-            let (permit, started) = (limiter.acquire().await, Instant::now());
+            let (permit, started) = (limiter.acquire(false).await, Instant::now());
             sleep(Duration::from_millis(1)).await;
             if admits.borrow_mut()(begun.elapsed().as_secs_f64(), serving.get()) {
                 serving.update(|count| count + 1);

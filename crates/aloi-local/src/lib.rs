@@ -78,7 +78,7 @@ impl Loader {
 
 #[async_trait]
 impl Model for LocalModel {
-    async fn slot(&self) -> Result<Slot, Failure> {
+    async fn slot(&self, _: bool) -> Result<Slot, Failure> {
         self.engine().await?;
         Ok(Box::new(Arc::clone(&self.slots).acquire_owned().await))
     }

@@ -14,7 +14,8 @@ pub use tools::{AnsweredCall, Json, Round, Tool, ToolCall};
 #[async_trait]
 pub trait Model: Send + Sync {
     /// Waits until the model has room for one more call. The wait does not count against a run's time-out.
-    async fn slot(&self) -> Result<Slot, Failure>;
+    /// A call in the `background` gives way to the others.
+    async fn slot(&self, background: bool) -> Result<Slot, Failure>;
 
     /// The subset of JSON Schema that the model is sent, and that its replies are written in.
     fn dialect(&self) -> Option<Dialect> {

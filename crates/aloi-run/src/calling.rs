@@ -106,7 +106,7 @@ impl Calling<'_> {
     }
 
     async fn attempt(&mut self, model: &dyn Model, journal: &mut impl Journal) -> Result<Reply, Interruption> {
-        let _slot = self.untimed(model.slot()).await?;
+        let _slot = self.untimed(model.slot(self.spec.background)).await?;
         let mut on_text = |text: &str| {
             self.streamed.push_str(text);
             journal.text(TextEvent::Delta(text));

@@ -2,20 +2,24 @@
 //! the two, and [`drive`] does what it says.
 
 mod calling;
+mod cause;
 mod driver;
 mod machine;
 mod outcome;
 mod price;
 mod prompt;
+mod purse;
 mod spec;
 mod step;
 mod tools;
 
 pub use calling::read;
+pub use cause::{Cause, stops_job};
 pub use driver::{InMemory, Journal, Models, TextEvent, drive, run};
 pub use machine::{Next, next};
 pub use outcome::{Ending, ErrorCode, Outcome, RunError, Totals};
 pub use price::Prices;
+pub use purse::{Hold, Purse};
 pub use spec::{InvalidField, ModelChoice, OutputMode, Settings, Spec, Tools};
 pub use step::{Artifact, Call, CallKind, Halt, ListedTool, Requested, Step, ToolStep};
 pub use tools::{NoTools, ToolOutput, Toolbox, answered};

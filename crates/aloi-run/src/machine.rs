@@ -127,7 +127,7 @@ fn halted(spec: &Spec, halt: Halt) -> Ending {
             failed(ErrorCode::RunTimeout, &format!("the run passed its timeout of {} s", spec.settings.timeout))
         }
         Halt::InsufficientCredits => failed(ErrorCode::InsufficientCredits, "the account has no credits left"),
-        Halt::BudgetExceeded => failed(ErrorCode::BudgetExceeded, "max_credits is spent"),
+        Halt::BudgetExceeded => Ending::Failed(RunError::budget_exceeded()),
         Halt::Crashed => failed(ErrorCode::InternalError, "the run stopped its worker each time that it was tried"),
     }
 }

@@ -54,6 +54,10 @@ impl RunError {
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), reason: None, violations: None }
     }
+
+    pub fn budget_exceeded() -> Self {
+        Self::new(ErrorCode::BudgetExceeded, "max_credits is spent")
+    }
 }
 
 impl From<&Rejection> for RunError {
@@ -101,11 +105,21 @@ pub struct Totals {
 
 impl Totals {
     pub fn of(steps: &[Step]) -> Self {
-        steps.iter().filter_map(Step::call).fold(Self::default(), |sum, call| Self {
-            calls: sum.calls + 1,
-            input_tokens: sum.input_tokens + call.usage.input_tokens,
-            output_tokens: sum.output_tokens + call.usage.output_tokens,
-            credits: sum.credits + call.credits,
-        })
+        let of_call = |call: &crate::Call| Self {
+            calls: 1,
+            input_tokens: call.usage.input_tokens,
+            output_tokens: call.usage.output_tokens,
+            credits: call.credits,
+        };
+        steps.iter().filter_map(Step::call).map(of_call).fold(Self::default(), Self::plus)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            calls: self.calls + other.calls,
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            credits: self.credits.saturating_add(other.credits),
+        }
     }
 }

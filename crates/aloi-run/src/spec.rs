@@ -19,6 +19,8 @@ pub struct Spec {
     /// Tried in order, each from the stage at which the one before failed.
     pub fallbacks: Vec<ModelChoice>,
     pub tools: Tools,
+    /// Its calls give way to those of other runs.
+    pub background: bool,
     pub settings: Settings,
 }
 
@@ -103,7 +105,16 @@ impl Settings {
 impl Spec {
     /// A run with no earlier conversation, no fallback and no tools.
     pub fn new(input: String, schema: Option<Arc<Schema>>, model: ModelChoice, settings: Settings) -> Self {
-        Self { history: Vec::new(), input, schema, model, fallbacks: Vec::new(), tools: Tools::default(), settings }
+        Self {
+            history: Vec::new(),
+            input,
+            schema,
+            model,
+            fallbacks: Vec::new(),
+            tools: Tools::default(),
+            background: false,
+            settings,
+        }
     }
 
     /// The run's model at 0, then its fallbacks.

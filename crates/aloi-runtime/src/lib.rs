@@ -7,6 +7,7 @@ mod schemas;
 mod text;
 mod tools;
 
+pub use aloi_hosts::background_share;
 pub use aloi_model::Progress;
 pub use catalog::{Catalog, DEFAULT_MODEL, ModelError, ModelInfo};
 pub use config::{Config, ConfigError, ModelConfig, OutboundConfig, ProviderConfig};

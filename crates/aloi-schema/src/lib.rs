@@ -26,7 +26,7 @@ mod schema;
 mod verdict;
 
 pub use admit::SchemaError;
-pub use dialect::{Dialect, Mode, Rewrite};
+pub use dialect::{Dialect, Mode, Outline, Rewrite};
 pub use fields::{Fields, FieldsError, Resultat, valider_sortie};
 pub use json::{RawJson, SyntaxError, compact, parse_value};
 pub use schema::Schema;

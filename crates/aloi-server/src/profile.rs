@@ -6,6 +6,7 @@ use aloi_model::Role;
 use aloi_run::{ModelChoice, OutputMode, Settings, Spec};
 use aloi_runtime::{ToolDefinition, admit_tools, offered_tools};
 use aloi_schema::Schema;
+use aloi_store::StoredSpec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
@@ -161,10 +162,19 @@ pub(crate) struct Contacts {
 }
 
 impl Frozen {
+    pub fn parse(stored: StoredSpec) -> serde_json::Result<Self> {
+        match stored {
+            StoredSpec::Whole(whole) => serde_json::from_str(&whole),
+            StoredSpec::InBatch { shared, input } => {
+                Ok(Self { input: serde_json::from_str(&input)?, ..serde_json::from_str(&shared)? })
+            }
+        }
+    }
+
     pub async fn thaw(self, node: &Node, schema: Option<Arc<Schema>>) -> (Spec, Contacts) {
         let Self { history, input, model, fallbacks, profile } = self;
         let (tools, settings) = (offered_tools(&profile.tools, &node.schemas).await, profile.settings());
         let contacts = Contacts { tools: profile.tools, webhook_url: profile.webhook_url };
-        (Spec { history, input, schema, model, fallbacks, tools, settings }, contacts)
+        (Spec { history, input, schema, model, fallbacks, tools, background: false, settings }, contacts)
     }
 }

@@ -2,6 +2,7 @@
 
 mod accounts;
 mod agents;
+mod batch;
 mod files;
 mod id;
 mod ledger;
@@ -20,12 +21,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use tokio::sync::Semaphore;
 
 pub use accounts::{Account, Caller, Key, KeyHash};
+pub use batch::{BATCH_PREFIX, Batch, Given, Member, NewBatch};
 pub use files::File;
 pub use id::{Page, is_id, new_id, now};
 pub use ledger::{DailyUsage, Entry};
 pub use queue::{Claim, Claimed, Lane, Progress, Recorded, SUSPECTS};
 pub use run::{Run, RunText, Status};
-pub use runs::{Created, Deleted, Idempotency, NewRun, RunFilter};
+pub use runs::{Created, Deleted, Idempotency, NewRun, RunFilter, StoredSpec};
 use sql::Sql;
 pub use sqlite::ServerLock;
 pub use webhooks::{Delivery, NewWebhook, Webhook};
@@ -81,7 +83,10 @@ impl Store {
     /// Makes this process the database's one server, and takes back what the last one left in hand.
     pub async fn take_over(&self) -> Result<ServerLock> {
         let lock = sqlite::lock(&self.path)?;
-        self.write(|sql| queue::recover(sql).and_then(|()| webhooks::recover(sql))).await?;
+        self.write(|sql| {
+            batch::erase_drafts(sql).and_then(|()| queue::recover(sql)).and_then(|()| webhooks::recover(sql))
+        })
+        .await?;
         Ok(lock)
     }
 

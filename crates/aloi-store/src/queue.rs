@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use aloi_run::{Artifact, Step};
+use aloi_run::{Artifact, Step, Totals, stops_job};
 
+use crate::batch::{self, BATCH_PREFIX, Change};
 use crate::ledger::{self, Debit};
 use crate::sql::Sql;
-use crate::{NewWebhook, Result, Run, RunText, Store, files, runs, webhooks};
+use crate::{NewWebhook, Result, Run, RunText, Status, Store, files, runs, webhooks};
 
 /// The lane of runs that may be what kills the server. They are tried one at a time.
 pub const SUSPECTS: &str = "?";
@@ -19,6 +20,23 @@ const GUILTY_AFTER: i64 = 8;
 pub struct Lane {
     pub account: Arc<str>,
     pub name: Arc<str>,
+}
+
+impl Lane {
+    /// A batch has a line of its own, so that single runs never wait behind it.
+    pub fn for_model(account: &Arc<str>, model: &str, batch: Option<&str>) -> Self {
+        let provider = model.split('/').next().unwrap_or_default();
+        Self {
+            account: Arc::clone(account),
+            name: batch.map_or(provider.into(), |batch| format!("{batch}/{provider}").into()),
+        }
+    }
+
+    /// The batch, if it is a batch's, and the provider.
+    pub fn parts(&self) -> (Option<&str>, &str) {
+        let of_batch = self.name.split_once('/').filter(|(batch, _)| batch.starts_with(BATCH_PREFIX));
+        of_batch.map_or((None, &self.name), |(batch, provider)| (Some(batch), provider))
+    }
 }
 
 impl From<(String, String)> for Lane {
@@ -49,6 +67,7 @@ pub struct Progress {
     debit: Option<Debit>,
     artifact: Option<Artifact>,
     error_code: Option<String>,
+    change: Option<Change>,
     pub object: RunText,
     webhook: Option<NewWebhook>,
 }
@@ -68,6 +87,17 @@ impl Progress {
             }),
             artifact: if let Step::Tool(tool) = step { tool.artifact.clone() } else { None },
             error_code: run.error.as_ref().map(|error| error.code.to_string()),
+            change: run.batch.as_ref().map(|batch| Change {
+                usage: Totals::of(std::slice::from_ref(step)),
+                error: run.error.clone(),
+                stops: run.error.is_some() && stops_job(steps),
+                ..Change::new(
+                    batch,
+                    1,
+                    if run.started_at.is_some() { Status::Running } else { Status::Queued },
+                    run.status,
+                )
+            }),
             object: run.to_text(),
             webhook,
         })
@@ -92,6 +122,13 @@ impl Store {
     /// Starts the oldest runs of a lane.
     pub async fn claim_runs(&self, lane: Lane, count: u64) -> Result<Vec<Claimed>> {
         self.write(move |sql| {
+            let is_open =
+                "SELECT id FROM batches WHERE account = ?1 AND id = ?2 AND status = 'running' AND stop IS NULL";
+            if let (Some(batch), _) = lane.parts()
+                && sql.one::<String>(is_open, &[&lane.account, &batch])?.is_none()
+            {
+                return Ok(Vec::new());
+            }
             let query = "SELECT id FROM runs WHERE account = ?1 AND lane = ?2 AND waiting = 1 ORDER BY id LIMIT ?3";
             let ids = sql.all::<String>(query, &[&lane.account, &lane.name, &count])?;
             ids.iter().filter_map(|id| claim(sql, &lane.account, id, Run::start).transpose()).collect()
@@ -115,6 +152,7 @@ impl Store {
                 debit,
                 artifact,
                 error_code,
+                change,
                 object,
                 webhook,
             } = &*progress;
@@ -125,6 +163,7 @@ impl Store {
             }
             sql.execute("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
             artifact.iter().try_for_each(|artifact| files::insert(sql, account, run, artifact))?;
+            change.iter().try_for_each(|change| batch::count(sql, account, change))?;
             webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook))?;
             Ok(Recorded::Kept {
                 metered: debit.as_ref().map_or(Ok(true), |debit| ledger::debit(sql, account, run, debit))?,
@@ -147,6 +186,9 @@ fn claim(sql: &mut dyn Sql, account: &Arc<str>, id: &str, change: fn(&mut Run)) 
     let Some(((attempt, recoveries), object)) = found.zip(runs::find(sql, account, id)?) else { return Ok(None) };
     let mut run = object.parse()?;
     change(&mut run);
+    if let Some(batch) = run.batch.as_ref().filter(|_| run.status != object.status) {
+        batch::count(sql, account, &Change::new(batch, 1, object.status, run.status))?;
+    }
     let update = "UPDATE runs SET waiting = 0, attempt = ?3, status = ?4, object = ?5 WHERE account = ?1 AND id = ?2";
     sql.execute(update, &[account, &id, &attempt, &run.status.name(), &run.to_text().json])?;
     let claim = Claim { account: Arc::clone(account), run: id.into(), attempt };

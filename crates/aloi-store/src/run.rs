@@ -44,6 +44,10 @@ impl Status {
 pub struct Run {
     pub id: String,
     pub agent: Option<String>,
+    pub batch: Option<String>,
+    /// In a batch, the id of the run's input.
+    #[schema(value_type = Option<Value>)]
+    pub input_id: Option<Box<RawValue>>,
     pub model: String,
     pub status: Status,
     /// Whether `output.json` is expected.
@@ -100,6 +104,8 @@ impl Run {
         Self {
             id: new_id("run_"),
             agent,
+            batch: None,
+            input_id: None,
             model: spec.model.id.clone(),
             status: Status::Queued,
             output_schema: spec.schema.is_some(),

@@ -30,13 +30,9 @@ pub enum Created {
     New {
         metered: bool,
     },
-    /// The key made this run before, from the same body.
-    Repeated {
-        id: String,
-        run: RunText,
-    },
+    /// The key made this run or batch before, from the same body.
+    Repeated(String),
     KeyUsedForAnotherBody,
-    KeyUsedForDeletedRun,
     NoCredits,
     Revoked,
 }
@@ -52,39 +48,60 @@ pub enum Deleted {
 pub struct RunFilter {
     pub status: Option<Status>,
     pub agent: Option<String>,
+    pub batch: Option<String>,
     pub error_code: Option<ErrorCode>,
+}
+
+pub enum StoredSpec {
+    Whole(String),
+    InBatch { shared: String, input: String },
+}
+
+/// Checks the key, the idempotency key and the balance for something new, and takes the idempotency key for it.
+pub(crate) fn admit(
+    sql: &mut dyn Sql,
+    caller: &Caller,
+    id: &str,
+    idempotency: Option<&Idempotency>,
+) -> Result<Created> {
+    let query =
+        "SELECT balance FROM keys JOIN accounts ON accounts.id = account WHERE hash = ?1 AND revoked_at IS NULL";
+    let Some(balance) = sql.one::<Option<i64>>(query, &[&caller.key.0])? else { return Ok(Created::Revoked) };
+    if let Some(idempotency) = idempotency
+        && let Some(earlier) = earlier(sql, &caller.account, idempotency)?
+    {
+        return Ok(earlier);
+    }
+    if balance.is_some_and(|balance| balance <= 0) {
+        return Ok(Created::NoCredits);
+    }
+    if let Some(Idempotency { key, fingerprint }) = idempotency {
+        let insert = "INSERT INTO idempotency (account, key, fingerprint, target) VALUES (?1, ?2, ?3, ?4)";
+        sql.execute(insert, &[&caller.account, key, fingerprint, &id])?;
+    }
+    Ok(Created::New { metered: balance.is_some() })
 }
 
 impl Store {
     pub async fn create_run(&self, new: NewRun) -> Result<Created> {
         self.write(move |sql| {
-            let NewRun { caller: Caller { account, key }, id, agent, lane, object, spec, idempotency } = &new;
-            let query = "SELECT balance FROM keys JOIN accounts ON accounts.id = account WHERE hash = ?1 AND revoked_at IS NULL";
-            let Some(balance) = sql.one::<Option<i64>>(query, &[&key.0])? else { return Ok(Created::Revoked) };
-            if let Some(idempotency) = idempotency
-                && let Some(earlier) = earlier(sql, account, idempotency)?
-            {
-                return Ok(earlier);
-            }
-            if balance.is_some_and(|balance| balance <= 0) {
-                return Ok(Created::NoCredits);
-            }
-            if let Some(Idempotency { key, fingerprint }) = idempotency {
-                let insert = "INSERT INTO idempotency (account, key, fingerprint, target) VALUES (?1, ?2, ?3, ?4)";
-                sql.execute(insert, &[account, key, fingerprint, id])?;
+            let NewRun { caller, id, agent, lane, object, spec, idempotency } = &new;
+            let (account, admitted) = (&caller.account, admit(sql, caller, id, idempotency.as_ref())?);
+            if !matches!(admitted, Created::New { .. }) {
+                return Ok(admitted);
             }
             let waits = object.status == Status::Queued;
             let insert = "INSERT INTO runs (account, id, agent, status, lane, waiting, attempt, recoveries, object)
                 VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, ?8)";
             sql.execute(insert, &[account, id, agent, &object.status.name(), lane, &waits, &!waits, &object.json])?;
             sql.execute("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, spec])?;
-            Ok(Created::New { metered: balance.is_some() })
+            Ok(admitted)
         })
         .await
     }
 
     /// What became of the first request with this key, if there was one.
-    pub async fn earlier_run(&self, account: &Arc<str>, idempotency: Idempotency) -> Result<Option<Created>> {
+    pub async fn earlier(&self, account: &Arc<str>, idempotency: Idempotency) -> Result<Option<Created>> {
         let account = Arc::clone(account);
         self.read(move |sql| earlier(sql, &account, &idempotency)).await
     }
@@ -105,6 +122,7 @@ impl Store {
             let filters = [
                 ("status", filter.status.map(|status| status.name().to_owned())),
                 ("agent", filter.agent),
+                ("batch", filter.batch),
                 ("error_code", filter.error_code.map(|code| code.to_string())),
             ];
             let (bound, rows) = (page.bound(), page.rows());
@@ -119,10 +137,14 @@ impl Store {
         .await
     }
 
-    pub async fn spec(&self, account: &Arc<str>, id: &str) -> Result<Option<String>> {
-        self.read_part(account, id, |sql, id| sql.one("SELECT spec FROM specs WHERE run = ?1", &[&id]))
-            .await
-            .map(Option::flatten)
+    pub async fn spec(&self, account: &Arc<str>, id: &str) -> Result<Option<StoredSpec>> {
+        let (account, id) = (Arc::clone(account), id.to_owned());
+        let query = "SELECT own.spec, shared.spec FROM runs JOIN specs own ON own.run = id
+            LEFT JOIN specs shared ON shared.run = batch WHERE account = ?1 AND id = ?2";
+        Ok(self.read(move |sql| sql.one(query, &[&account, &id])).await?.map(|specs| match specs {
+            (input, Some(shared)) => StoredSpec::InBatch { shared, input },
+            (whole, None) => StoredSpec::Whole(whole),
+        }))
     }
 
     pub async fn steps(&self, account: &Arc<str>, id: &str) -> Result<Option<Vec<Step>>> {
@@ -162,14 +184,12 @@ impl Store {
     }
 }
 
-fn earlier(sql: &mut dyn Sql, account: &str, idempotency: &Idempotency) -> Result<Option<Created>> {
+pub(crate) fn earlier(sql: &mut dyn Sql, account: &str, idempotency: &Idempotency) -> Result<Option<Created>> {
     let query = "SELECT fingerprint, target FROM idempotency WHERE account = ?1 AND key = ?2";
     Ok(match sql.one::<(String, String)>(query, &[&account, &idempotency.key])? {
         None => None,
         Some((fingerprint, _)) if fingerprint != idempotency.fingerprint => Some(Created::KeyUsedForAnotherBody),
-        Some((_, id)) => {
-            Some(find(sql, account, &id)?.map_or(Created::KeyUsedForDeletedRun, |run| Created::Repeated { id, run }))
-        }
+        Some((_, id)) => Some(Created::Repeated(id)),
     })
 }
 

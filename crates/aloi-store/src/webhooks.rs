@@ -8,11 +8,19 @@ use serde::Serialize;
 use crate::sql::{Sql, row};
 use crate::{Lane, Result, Store};
 
+#[derive(Clone)]
 pub struct NewWebhook {
     pub lane: Lane,
     pub url: String,
     /// Its creator will make the first attempt.
     pub claimed: bool,
+}
+
+impl NewWebhook {
+    pub fn to(account: &Arc<str>, url: &str) -> Self {
+        let lane = Lane { account: Arc::clone(account), name: url.split(['?', '#']).next().unwrap_or(url).into() };
+        Self { lane, url: url.to_owned(), claimed: false }
+    }
 }
 
 row! {

@@ -53,7 +53,7 @@ pub struct Script {
 
 #[async_trait]
 impl Model for Script {
-    async fn slot(&self) -> Result<Slot, Failure> {
+    async fn slot(&self, _: bool) -> Result<Slot, Failure> {
         let wait = *self.slot_wait.lock().unwrap();
         sleep(wait).await;
         Ok(Box::new(()))
@@ -128,6 +128,7 @@ impl Trial {
             "additionalProperties":{"type":"null"}}"#;
         let spec = Spec {
             history: Vec::new(),
+            background: false,
             tools: Default::default(),
             input: "the input".into(),
             fallbacks: Vec::new(),

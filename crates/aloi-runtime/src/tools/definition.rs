@@ -21,8 +21,10 @@ pub(super) const ANY_OBJECT: &str = r#"{"type":"object","properties":{}}"#;
 /// These belong to the connection, the body or the signature.
 const OWN_HEADERS: &str = "host connection content-length content-type transfer-encoding upgrade te expect webhook-id \
                            webhook-timestamp webhook-signature";
-/// The values of these are no secret, and results may well hold them.
-const PLAIN_HEADERS: [&str; 3] = ["accept", "accept-language", "user-agent"];
+/// A header is taken for a secret if its name holds one of these, or if its value is long.
+const SECRET_NAMES: [&str; 7] = ["auth", "key", "token", "secret", "pass", "cookie", "credential"];
+const LONG_VALUE_BYTES: usize = 20;
+/// Blanking anything shorter would spoil ordinary text.
 const MIN_SECRET_BYTES: usize = 6;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +41,7 @@ pub enum ToolType {
 #[skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "an object with a `type`")]
 pub struct ToolDefinition {
     pub(super) r#type: ToolType,
     name: Option<String>,
@@ -79,7 +81,9 @@ impl ToolDefinition {
         let header = |(name, value): (&String, &String)| {
             let name =
                 HeaderName::try_from(name).ok().filter(|name| !OWN_HEADERS.split_whitespace().any(|own| own == name));
-            let name = name.ok_or("headers has a name that is not valid, or that only aloi may set")?;
+            let name = name.ok_or_else(|| {
+                format!("headers has a name that is not valid, or is one of aloi's own: {OWN_HEADERS}")
+            })?;
             let mut value = HeaderValue::try_from(value).map_err(|_| "headers has a value that cannot be sent")?;
             value.set_sensitive(true);
             Ok((name, value))
@@ -88,8 +92,12 @@ impl ToolDefinition {
     }
 
     /// A tool may echo what it was sent, and its result goes to the model and into the run's steps.
-    pub(super) fn redact(&self, text: String) -> String {
-        let secret = self.headers.iter().flatten().filter(|(name, _)| !PLAIN_HEADERS.contains(&&*name.to_lowercase()));
+    /// An error loses every header; a result keeps those that may well be data too, such as a tenant's name.
+    pub(super) fn redact(&self, text: String, is_error: bool) -> String {
+        let is_secret = |name: &str, value: &str| {
+            value.len() >= LONG_VALUE_BYTES || SECRET_NAMES.iter().any(|part| name.to_lowercase().contains(part))
+        };
+        let secret = self.headers.iter().flatten().filter(|(name, value)| is_error || is_secret(name, value));
         let secrets = secret.flat_map(|(_, value)| [value.as_str(), value.rsplit(' ').next().unwrap_or_default()]);
         secrets
             .filter(|secret| secret.len() >= MIN_SECRET_BYTES)

@@ -2,6 +2,9 @@
 
 use aloi_run::Requested;
 use aloi_schema::Conforming;
+use encoding_rs::{Encoding, UTF_8};
+use mime_guess::Mime;
+use reqwest::header::CONTENT_TYPE;
 
 use super::{MAX_RESULT_BYTES, RunTools, ToolDefinition, too_long};
 use crate::Signed;
@@ -33,9 +36,14 @@ pub(super) async fn call(
     {
         bytes.extend_from_slice(&chunk);
     }
-    match (response.status(), String::from_utf8_lossy(&bytes)) {
+    let media_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()?.parse::<Mime>().ok());
+    let encoding =
+        media_type.and_then(|media_type| Encoding::for_label(media_type.get_param("charset")?.as_str().as_bytes()));
+    let (text, _, is_malformed) = encoding.unwrap_or(UTF_8).decode(&bytes);
+    match (response.status(), text) {
         (status, text) if !status.is_success() => Err(format!("the tool answered HTTP {}: {text}", status.as_u16())),
         _ if bytes.len() > MAX_RESULT_BYTES => Err(too_long()),
+        _ if is_malformed => Err("the tool's answer is not text".into()),
         (_, text) => Ok(text.into_owned()),
     }
 }

@@ -1,10 +1,12 @@
 //! The tools of an MCP server, over streamable HTTP.
 
+use std::error::Error;
+
 use aloi_schema::Conforming;
 use rmcp::model::{CallToolRequestParams, ContentBlock, ProtocolVersion};
-use rmcp::service::RunningService;
+use rmcp::service::{ClientInitializeError, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::{ClientLifecycleMode, ClientServiceExt, RoleClient};
 use serde_json::Value;
 
@@ -27,8 +29,15 @@ pub(super) struct Offered {
 }
 
 /// A URL may hold a secret, and an error goes to the model.
-fn cause(error: &(dyn std::error::Error + 'static), url: &str) -> String {
-    aloi_hosts::root_cause(error).replace(url, "the MCP server")
+fn cause(error: &(dyn Error + 'static), url: &str) -> String {
+    let chain = std::iter::successors(Some(error), |&error| match (error.downcast_ref(), error.downcast_ref()) {
+        // These hold their cause without naming it as their source.
+        (Some(ClientInitializeError::LegacyFallbackFailed { fallback, .. }), _) => Some(&**fallback as _),
+        (Some(ClientInitializeError::TransportError { error, .. }), _) => Some(error as _),
+        (_, Some(StreamableHttpError::<reqwest::Error>::Client(error))) => Some(error as _),
+        _ => error.source(),
+    });
+    chain.last().unwrap_or(error).to_string().replace(url, "the MCP server")
 }
 
 pub(super) async fn connect(definition: &ToolDefinition, outbound: &Outbound) -> Result<Session, String> {

@@ -92,7 +92,7 @@ async fn in_time<T>(definition: &ToolDefinition, work: impl Future<Output = Resu
     tokio::time::timeout(TIMEOUT, work)
         .await
         .unwrap_or_else(late)
-        .map_err(|cause| format!("{:.2000}", definition.redact(cause)))
+        .map_err(|cause| format!("{:.2000}", definition.redact(cause, true)))
 }
 
 fn too_long() -> String {
@@ -155,7 +155,7 @@ impl Toolbox for RunTools<'_> {
         if text.len() > MAX_RESULT_BYTES {
             Err(too_long())
         } else {
-            Ok(ToolOutput { text: definition.redact(text), artifact: None })
+            Ok(ToolOutput { text: definition.redact(text, false), artifact: None })
         }
     }
 }

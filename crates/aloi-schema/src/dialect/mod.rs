@@ -5,6 +5,7 @@ mod constraints;
 mod facets;
 mod fitness;
 mod limits;
+mod outline;
 mod restore;
 mod shape;
 mod table;
@@ -15,6 +16,7 @@ use serde_json::value::{RawValue, to_raw_value};
 
 use crate::Schema;
 use crate::json::Document;
+pub use outline::Outline;
 pub(crate) use restore::Nulls;
 use shape::Shapes;
 pub use table::Dialect;

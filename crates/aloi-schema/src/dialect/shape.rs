@@ -62,6 +62,8 @@ pub(super) struct Object {
     pub values: Option<Use>,
     /// The original refuses undeclared keys.
     pub closed: bool,
+    /// The original says in so many words that it takes them.
+    pub welcomes_others: bool,
 }
 
 #[derive(Debug)]

@@ -253,7 +253,12 @@ impl<'a> Walker<'_, 'a> {
             values.push(self.value(&extras, &[])?);
         }
         let values = (!values.is_empty()).then(|| self.one_of(values)).filter(|values| !self.is_never(values));
-        Ok(Form::Object(Object { properties, closed: is_shut && patterned.is_empty(), values }))
+        Ok(Form::Object(Object {
+            properties,
+            closed: is_shut && patterned.is_empty(),
+            welcomes_others: !is_shut && !extras.is_empty(),
+            values,
+        }))
     }
 
     fn array(&mut self, facets: &Facets<'a>, constraints: &mut Vec<Constraint>) -> Result<Form, Beyond> {

@@ -234,9 +234,9 @@ impl Writer<'_> {
         let others = match &object.values {
             Some(values) if matches!(self.shapes.form(values.id), Form::Any) => true.into(),
             Some(values) => self.below("*", |writer| writer.used(values, level + 1))?.into(),
-            None => false.into(),
+            None => (object.welcomes_others && self.table.maps).into(),
         };
-        if object.values.is_none() && !object.closed {
+        if others == false && !object.closed {
             self.note("closed to undeclared keys");
         }
         let parts = [

@@ -115,7 +115,12 @@ fn judge_in_dialect(
     let listed = repairs.len();
     match judge(schema, restored(Nulls::Forbidden)?, repairs)? {
         // A null that its own property allows may still break a rule on which keys are present.
-        Err(violations) => {
+        Err(mut violations) => {
+            // The model was asked for a string there, and could not send an object if it tried.
+            for violation in violations.iter_mut().filter(|violation| violation.message.starts_with('"')) {
+                violation.message =
+                    violation.message.replace(r#"is not of type "object""#, "does not hold a valid JSON object");
+            }
             repairs.truncate(listed);
             Ok(judge(schema, restored(Nulls::All)?, repairs)?.map_err(|_| violations))
         }

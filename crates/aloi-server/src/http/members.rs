@@ -60,9 +60,10 @@ impl<'a> Members<'a> {
     pub fn fingerprint(&self) -> String {
         let mut hasher = Sha256::new();
         for (name, value) in &self.0 {
-            let compact =
-                aloi_schema::parse_value(value.get()).map_or_else(|_| value.to_string(), |value| value.to_string());
-            hasher.update(format!("{name:?}{compact}\n"));
+            let compact = aloi_schema::compact(value.get());
+            [&format!("{name:?}"), compact.as_deref().unwrap_or(value.get()), "\n"]
+                .iter()
+                .for_each(|part| hasher.update(part));
         }
         hex::encode(hasher.finalize())
     }

@@ -10,7 +10,7 @@ pub(crate) use auth::{Authorised, LastSeen, bearer};
 pub(crate) use error::{ApiError, Code, ErrorBody};
 pub(crate) use members::Members;
 pub(crate) use reply::{Data, Gone, List, data, list, raw_data, raw_list};
-pub(crate) use request::{AgentId, Body, FileId, PageQuery, Query, RunId};
+pub(crate) use request::{AgentId, BatchId, Body, FileId, PageQuery, Query, RunId};
 
 pub(crate) type Answer = Result<axum::response::Response, ApiError>;
 pub(crate) type Shared = axum::extract::State<std::sync::Arc<crate::node::Node>>;

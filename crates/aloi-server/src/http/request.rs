@@ -113,3 +113,4 @@ macro_rules! path_id {
 path_id!(RunId, "run", "run_");
 path_id!(AgentId, "agent", "agt_");
 path_id!(FileId, "file", "file_");
+path_id!(BatchId, "batch", "bat_");

@@ -45,7 +45,13 @@ impl Agent {
         Ok(Self { id, fields: AgentFields { name, profile: members.into_struct()? }, created_at, updated_at })
     }
 
-    pub async fn load(node: &Node, account: &Arc<str>, id: &AgentId) -> Result<Self, ApiError> {
+    /// The fields of the agent that a request names, if it names one.
+    pub async fn profile(node: &Node, account: &Arc<str>, id: Option<&str>) -> Result<Option<Profile>, ApiError> {
+        let Some(id) = id else { return Ok(None) };
+        Ok(Some(Self::load(node, account, &AgentId::parse(id.into())?).await?.fields.profile))
+    }
+
+    async fn load(node: &Node, account: &Arc<str>, id: &AgentId) -> Result<Self, ApiError> {
         Self::parse(&node.store.agent(account, &id.0).await?.ok_or_else(AgentId::missing)?)
     }
 }

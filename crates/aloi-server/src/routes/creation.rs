@@ -11,9 +11,7 @@ use utoipa::ToSchema;
 
 use super::agents::Agent;
 use super::runs::{Wait, await_run};
-use crate::http::{
-    AgentId, Answer, ApiError, Body, Code, Data, ErrorBody, LastSeen, Members, Query, RunId, Shared, raw_data,
-};
+use crate::http::{Answer, ApiError, Body, Code, Data, ErrorBody, LastSeen, Members, Query, RunId, Shared, raw_data};
 use crate::node::Node;
 use crate::profile::{Frozen, Profile};
 use crate::work::{self, Watch};
@@ -40,10 +38,7 @@ impl NewRun {
     async fn read(node: &Node, account: &Arc<str>, mut members: Members<'_>) -> Result<Self, ApiError> {
         let (input, agent) = (members.require("input")?, members.take::<String>("agent")?);
         let metadata = metadata(members.take("metadata")?)?;
-        let base = match &agent {
-            Some(id) => Some(Agent::load(node, account, &AgentId::parse(id.clone())?).await?.fields.profile),
-            None => None,
-        };
+        let base = Agent::profile(node, account, agent.as_deref()).await?;
         Ok(Self { history: Vec::new(), input, agent, metadata, profile: Profile::merged(base.as_ref(), members)? })
     }
 }
@@ -123,7 +118,6 @@ pub(super) async fn accept(
         spec.validate()?;
         Ok::<_, ApiError>(work::Order { run: Run::new(&spec, agent, metadata), spec, contacts, stored })
     };
-    let conflict = |message| Err(ApiError::new(Code::Conflict, message).about(IDEMPOTENCY_KEY));
     let created = match (prepare.await, idempotency) {
         (Ok(order), idempotency) => {
             let (id, watch) = (order.run.id.clone(), node.watches.get(&order.run.id));
@@ -132,19 +126,40 @@ pub(super) async fn accept(
                 (other, _) => other,
             }
         }
-        // A request that was good once gives its run again, though its agent or model may have gone since.
-        (Err(error), Some(idempotency)) => {
-            node.authenticate(caller.key.clone()).await?;
-            node.store.earlier_run(&caller.account, idempotency).await?.ok_or(error)?
-        }
-        (Err(error), None) => return Err(error),
+        (Err(error), idempotency) => earlier(node, caller, idempotency, error).await?,
     };
+    let id = repeated(created)?;
+    let run = node
+        .store
+        .run(&caller.account, &id)
+        .await?
+        .ok_or_else(|| conflict("the run of this Idempotency-Key was deleted"))?;
+    Ok((id, run, None))
+}
+
+/// A request that was good once gives what it made again, though its agent or model may have gone since.
+pub(super) async fn earlier(
+    node: &Node,
+    caller: &Caller,
+    idempotency: Option<Idempotency>,
+    error: ApiError,
+) -> Result<Created, ApiError> {
+    let Some(idempotency) = idempotency else { return Err(error) };
+    node.authenticate(caller.key.clone()).await?;
+    node.store.earlier(&caller.account, idempotency).await?.ok_or(error)
+}
+
+/// For a request that made nothing new: the id of what it made before, or its refusal.
+pub(super) fn repeated(created: Created) -> Result<String, ApiError> {
     match created {
-        Created::Repeated { id, run } => Ok((id, run, None)),
-        Created::KeyUsedForAnotherBody => conflict("this Idempotency-Key was used with another body"),
-        Created::KeyUsedForDeletedRun => conflict("the run of this Idempotency-Key was deleted"),
+        Created::Repeated(id) => Ok(id),
+        Created::KeyUsedForAnotherBody => Err(conflict("this Idempotency-Key was used with another body")),
         Created::NoCredits => Err(ApiError::new(Code::InsufficientCredits, "the account has no credits left")),
         Created::Revoked => Err(ApiError::unauthorized()),
         Created::New { .. } => Err(ApiError::internal()),
     }
+}
+
+fn conflict(message: &str) -> ApiError {
+    ApiError::new(Code::Conflict, message).about(IDEMPOTENCY_KEY)
 }

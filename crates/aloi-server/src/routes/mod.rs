@@ -2,6 +2,8 @@
 
 mod account;
 mod agents;
+mod batch_creation;
+mod batches;
 mod creation;
 mod events;
 mod files;
@@ -40,6 +42,11 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
         .routes(routes!(runs::list_deliveries))
         .routes(routes!(steps::list_steps))
         .routes(routes!(events::stream_events))
+        .routes(routes!(batch_creation::create_batch, batches::list_batches))
+        .routes(routes!(batches::get_batch))
+        .routes(routes!(batches::get_results))
+        .routes(routes!(batches::cancel_batch))
+        .routes(routes!(batch_creation::retry_batch))
         .routes(routes!(files::download))
         .routes(routes!(account::get_account))
         .routes(routes!(account::list_ledger))

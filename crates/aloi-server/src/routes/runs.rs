@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use crate::http::{
-    AgentId, Answer, ApiError, Authorised, Code, Data, ErrorBody, Gone, List, PageQuery, Query, RunId, Shared,
+    AgentId, Answer, ApiError, Authorised, BatchId, Code, Data, ErrorBody, Gone, List, PageQuery, Query, RunId, Shared,
 };
 use crate::http::{data, list, raw_data, raw_list};
 use crate::node::Node;
@@ -89,6 +89,7 @@ pub(super) struct RunQuery {
     cursor: Option<String>,
     status: Option<Status>,
     agent: Option<String>,
+    batch: Option<String>,
     error_code: Option<ErrorCode>,
 }
 
@@ -99,12 +100,15 @@ pub(super) async fn list_runs(
     Authorised(account): Authorised,
     Query(query): Query<RunQuery>,
 ) -> Answer {
-    let RunQuery { limit, cursor, status, agent, error_code } = query;
+    let RunQuery { limit, cursor, status, agent, batch, error_code } = query;
     let page = PageQuery { limit, cursor }.page(RunId::PREFIX)?;
-    if agent.as_ref().is_some_and(|agent| !is_id(AgentId::PREFIX, agent)) {
+    if [(&agent, AgentId::PREFIX), (&batch, BatchId::PREFIX)]
+        .iter()
+        .any(|(id, prefix)| id.as_ref().is_some_and(|id| !is_id(prefix, id)))
+    {
         return Ok(raw_list(&[], None));
     }
-    let (runs, cursor) = node.store.runs(&account, RunFilter { status, agent, error_code }, page).await?;
+    let (runs, cursor) = node.store.runs(&account, RunFilter { status, agent, batch, error_code }, page).await?;
     Ok(raw_list(&runs, cursor))
 }
 
@@ -151,7 +155,7 @@ struct Given {
 #[utoipa::path(get, path = "/v1/runs/{run}/input", tag = "runs", params(RunId), responses((status = 200, body = Data<Given>)))]
 pub(super) async fn get_input(State(node): Shared, Authorised(account): Authorised, RunId(id): RunId) -> Answer {
     let Frozen { history, input, model, profile, .. } =
-        serde_json::from_str(&node.store.spec(&account, &id).await?.ok_or_else(RunId::missing)?)?;
+        Frozen::parse(node.store.spec(&account, &id).await?.ok_or_else(RunId::missing)?)?;
     Ok(data(Given { history, input, profile: Profile { model: Some(model.id), ..profile.shown() } }))
 }
 

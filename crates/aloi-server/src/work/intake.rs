@@ -33,8 +33,7 @@ pub(crate) async fn submit(
     idempotency: Option<Idempotency>,
 ) -> Result<(Created, RunText), ApiError> {
     let Order { mut run, spec, contacts, stored } = order;
-    let provider = spec.model.id.split('/').next().unwrap_or_default();
-    let lane = Lane { account: Arc::clone(&caller.account), name: provider.into() };
+    let lane = Lane::for_model(&caller.account, &spec.model.id, None);
     let place = node.run_lanes.enter(&lane, WaitingRuns::capacity(node, &lane));
     if place.is_some() {
         run.start();
@@ -84,7 +83,11 @@ impl Backlog for WaitingRuns {
 
     /// No more than the provider takes at once, so another account's run is next in line for it.
     fn capacity(node: &Node, lane: &Lane) -> usize {
-        if &*lane.name == SUSPECTS { 1 } else { node.catalog.concurrency(&lane.name) }
+        match lane.parts() {
+            (_, SUSPECTS) => 1,
+            (Some(_), provider) => aloi_runtime::background_share(node.catalog.concurrency(provider)),
+            (None, provider) => node.catalog.concurrency(provider),
+        }
     }
 
     async fn waiting(node: &Node) -> Result<Vec<Lane>, StoreError> {
@@ -104,23 +107,22 @@ impl Backlog for WaitingRuns {
 async fn resume(node: Arc<Node>, claimed: Claimed, watch: Watch, place: Option<Place>) {
     let Claimed { claim, run, kills_its_worker } = claimed;
     let steps = persist(|| node.store.steps(&claim.account, &claim.run)).await.unwrap_or_default();
-    let stored = persist(|| node.store.spec(&claim.account, &claim.run)).await.unwrap_or_default();
+    let stored = persist(|| node.store.spec(&claim.account, &claim.run)).await;
     let mut halt = kills_its_worker.then_some(Halt::Crashed);
-    let (spec, contacts) = match serde_json::from_str::<Frozen>(&stored) {
-        Ok(frozen) => {
+    let (spec, contacts) = match stored.map(Frozen::parse) {
+        Some(Ok(frozen)) => {
             let schema = match frozen.profile.output_schema.as_ref().filter(|_| halt.is_none()) {
                 Some(text) => node.schemas.admit(text.get()).await.inspect_err(|_| halt = Some(Halt::Crashed)).ok(),
                 None => None,
             };
             frozen.thaw(&node, schema).await
         }
-        Err(_) => {
+        _ => {
             halt = Some(Halt::Crashed);
             let model = ModelChoice { id: run.model.clone(), prices: Prices::default(), context_tokens: None };
             let (history, input, fallbacks, profile) = Default::default();
             Frozen { history, input, model, fallbacks, profile }.thaw(&node, None).await
         }
     };
-    drop(stored);
     Box::pin(Worker { node, claim, run, watch, contacts, metered: true, place }.work(spec, steps, halt)).await;
 }

@@ -62,14 +62,16 @@ impl Lanes {
     }
 
     /// A job now waits in this lane.
-    pub(super) fn mark(&self, lane: Lane) {
+    pub fn mark(&self, lane: Lane) {
         *self.state().marks.entry(lane).or_default() += 1;
         self.wake.notify_one();
     }
 
     fn take(self: &Arc<Self>, state: &mut State, lane: &Lane, capacity: usize) -> Option<Place> {
         let in_account = state.in_account.entry(Arc::clone(&lane.account)).or_default();
-        if *in_account >= self.per_account || state.in_lane.get(lane).is_some_and(|in_lane| *in_lane >= capacity) {
+        // However many batches an account has, they leave room for its single runs.
+        let most = if lane.parts().0.is_some() { self.per_account / 2 } else { self.per_account };
+        if *in_account >= most || state.in_lane.get(lane).is_some_and(|in_lane| *in_lane >= capacity) {
             return None;
         }
         *in_account += 1;

@@ -19,11 +19,25 @@ pub(crate) use watches::{Live, Watch, Watches};
 
 use crate::node::Node;
 
+const DRAIN_POLL: Duration = Duration::from_millis(250);
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(crate) fn start(node: &Arc<Node>) {
     node.tasks.spawn(lanes::dispatch::<intake::WaitingRuns>(Arc::clone(node)));
     node.tasks.spawn(lanes::dispatch::<webhooks::Outbox>(Arc::clone(node)));
+    let shared = Arc::clone(node);
+    node.tasks.spawn(async move { shared.stopping.run_until_cancelled(drain_batches(&shared)).await });
+}
+
+/// Ends the waiting runs of batches that were cancelled, refused, or are out of credits.
+async fn drain_batches(node: &Node) {
+    loop {
+        let ended = persist(|| node.store.drain_batches()).await;
+        if ended.is_empty() {
+            tokio::time::sleep(DRAIN_POLL).await;
+        }
+        ended.into_iter().for_each(|(id, run)| node.watches.get(&id).end(run));
+    }
 }
 
 /// Accepted work is never dropped for a full disk or a lost database: it waits.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use aloi_runtime::{Posted, Signed};
-use aloi_store::{Delivery, Lane, NewWebhook, StoreError, Webhook, now};
+use aloi_store::{BATCH_PREFIX, Delivery, Lane, NewWebhook, StoreError, Webhook, now};
 use jiff::Timestamp;
 
 use super::lanes::{Backlog, Place};
@@ -22,26 +22,22 @@ const GONE: u16 = 410;
 
 /// A webhook on its way into the outbox.
 pub(super) struct Outgoing {
-    lane: Lane,
-    url: String,
+    pub row: NewWebhook,
     place: Option<Place>,
 }
 
 impl Outgoing {
     pub fn new(node: &Node, account: &Arc<str>, url: &str) -> Self {
-        let lane = Lane { account: Arc::clone(account), name: url.split(['?', '#']).next().unwrap_or(url).into() };
-        Self { place: node.webhook_lanes.enter(&lane, CAPACITY), lane, url: url.to_owned() }
-    }
-
-    pub fn row(&self) -> NewWebhook {
-        NewWebhook { lane: self.lane.clone(), url: self.url.clone(), claimed: self.place.is_some() }
+        let row = NewWebhook::to(account, url);
+        let place = node.webhook_lanes.enter(&row.lane, CAPACITY);
+        Self { row: NewWebhook { claimed: place.is_some(), ..row }, place }
     }
 
     /// Once its row is on disk.
     pub fn go(self, node: &Arc<Node>, run: &str) {
         match self.place {
-            Some(place) => Outbox::start(node, Webhook { run: run.to_owned(), url: self.url, attempts: 0 }, place),
-            None => node.webhook_lanes.mark(self.lane),
+            Some(place) => Outbox::start(node, Webhook { run: run.to_owned(), url: self.row.url, attempts: 0 }, place),
+            None => node.webhook_lanes.mark(self.row.lane),
         }
     }
 }
@@ -75,13 +71,26 @@ impl Backlog for Outbox {
     }
 }
 
+/// The type, time and data of what a run or a batch has to tell.
+async fn news(node: &Node, account: &Arc<str>, id: &str) -> Option<(String, String, Arc<str>)> {
+    if id.starts_with(BATCH_PREFIX) {
+        let batch = persist(|| node.store.batch(account, id)).await?;
+        return Some(("batch.finished".into(), batch.finished_at.clone()?, serde_json::to_string(&batch).ok()?.into()));
+    }
+    let run = persist(|| node.store.run(account, id)).await?;
+    Some((
+        format!("run.{}", run.status.name()),
+        run.parse().ok().and_then(|run| run.finished_at).unwrap_or_else(now),
+        run.json,
+    ))
+}
+
 async fn deliver(node: &Node, Webhook { run: id, url, attempts }: Webhook, account: &Arc<str>) {
-    let Some(run) = persist(|| node.store.run(account, &id)).await else { return };
+    let Some((kind, finished_at, data)) = news(node, account, &id).await else { return };
     let secret = persist(|| node.store.account(account)).await.webhook_secret;
-    let finished_at = run.parse().ok().and_then(|run| run.finished_at).unwrap_or_else(now);
-    let body = format!(r#"{{"type":"run.{}","timestamp":"{finished_at}","data":{}}}"#, run.status.name(), run.json);
+    let body = format!(r#"{{"type":"{kind}","timestamp":"{finished_at}","data":{data}}}"#);
     let (attempted_at, started) = (now(), Instant::now());
-    let message = Signed { id: &id.replace("run_", "msg_"), secret: &secret, body };
+    let message = Signed { id: &id.replace("run_", "msg_").replace(BATCH_PREFIX, "msg_"), secret: &secret, body };
     let (status, asked, error) = match node.outbound.post(&url, message, TIMEOUT).await {
         Ok(Posted { status: status @ 200..300, .. }) => (Some(status), None, None),
         Ok(Posted { status, retry_after }) => {

@@ -3,13 +3,12 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
-use aloi_run::{Halt, Journal, Outcome, OutputMode, Spec, Step, TextEvent, drive};
+use aloi_run::{Halt, Hold, Journal, Outcome, OutputMode, Spec, Step, TextEvent, drive};
 use aloi_runtime::RunTools;
 use aloi_store::{Claim, Progress, Recorded, Run};
 use futures_util::FutureExt;
 
 use super::lanes::Place;
-use super::purses::Hold;
 use super::webhooks::Outgoing;
 use super::{Watch, persist};
 use crate::node::Node;
@@ -30,7 +29,8 @@ pub(super) struct Worker {
 struct Keeper<'a> {
     worker: Worker,
     spec: &'a Spec,
-    hold: Option<Hold>,
+    /// On the batch's budget and on the account's balance.
+    holds: [Option<Hold>; 2],
 }
 
 /// The run was claimed again, by another worker.
@@ -38,8 +38,9 @@ struct Stale;
 
 impl Worker {
     /// With a `halt`, the run ends on it at once.
-    pub async fn work(mut self, spec: Spec, mut steps: Vec<Step>, mut halt: Option<Halt>) {
+    pub async fn work(mut self, mut spec: Spec, mut steps: Vec<Step>, mut halt: Option<Halt>) {
         let (node, watch) = (Arc::clone(&self.node), Arc::clone(&self.watch));
+        spec.background = self.run.batch.is_some();
         if self.run.started_at.is_some() {
             watch.start(if spec.settings.output_mode == OutputMode::Direct { "" } else { spec.text(&steps) });
         }
@@ -51,7 +52,7 @@ impl Worker {
             persist(|| node.store.account(&account)).await.webhook_secret
         };
         let toolbox = RunTools::new(&tools, &node.outbound, &node.schemas, &run, secret);
-        let mut keeper = Keeper { worker: self, spec: &spec, hold: None };
+        let mut keeper = Keeper { worker: self, spec: &spec, holds: [None, None] };
         loop {
             let halted = async {
                 match halt {
@@ -75,9 +76,12 @@ impl Journal for Keeper<'_> {
     type Error = Stale;
 
     async fn reserve(&mut self, credits: u64) -> Result<(), Halt> {
-        let Worker { node, claim, metered, .. } = &self.worker;
+        let Worker { node, claim, run, metered, .. } = &self.worker;
+        if let Some(batch) = &run.batch {
+            self.holds[0] = Box::pin(node.purses.reserve_in_batch(&node.store, &claim.account, batch, credits)).await?;
+        }
         if *metered {
-            self.hold = Box::pin(node.purses.reserve(&node.store, &claim.account, credits)).await?;
+            self.holds[1] = Box::pin(node.purses.reserve(&node.store, &claim.account, credits)).await?;
         }
         Ok(())
     }
@@ -88,14 +92,14 @@ impl Journal for Keeper<'_> {
         let webhook = contacts
             .webhook_url
             .as_ref()
-            .filter(|_| outcome.is_some())
+            .filter(|_| outcome.is_some() && run.batch.is_none())
             .map(|url| Outgoing::new(node, &claim.account, url));
-        let progress = Progress::new(claim, steps, run, webhook.as_ref().map(Outgoing::row));
+        let progress = Progress::new(claim, steps, run, webhook.as_ref().map(|webhook| webhook.row.clone()));
         match persist(|| node.store.record(Arc::clone(&progress))).await {
             Recorded::Kept { metered: now } => *metered = now,
             Recorded::Stale => return Err(Stale),
         }
-        self.hold = None;
+        self.holds = [None, None];
         watch.tell_of_tools(steps, outcome.is_some());
         steps.last().into_iter().for_each(telemetry::count_step);
         if outcome.is_some() {

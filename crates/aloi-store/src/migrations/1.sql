@@ -29,6 +29,7 @@ CREATE TABLE runs (
     account TEXT NOT NULL,
     id TEXT NOT NULL,
     agent TEXT,
+    batch TEXT,
     status TEXT NOT NULL,
     error_code TEXT,
     lane TEXT NOT NULL,
@@ -43,10 +44,12 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_status ON runs (account, status, id);
 CREATE INDEX runs_by_agent ON runs (account, agent, id) WHERE agent IS NOT NULL;
+CREATE INDEX runs_by_batch ON runs (account, batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX runs_by_error ON runs (account, error_code, id) WHERE error_code IS NOT NULL;
 CREATE INDEX runs_waiting ON runs (account, lane, id) WHERE waiting = 1;
 
--- Apart from its run, whose row is rewritten at each step.
+-- Apart from its run, whose row is rewritten at each step. A batch's runs have only their input here, and the rest
+-- under the batch's id.
 CREATE TABLE specs (
     run TEXT PRIMARY KEY,
     spec TEXT NOT NULL
@@ -58,6 +61,40 @@ CREATE TABLE steps (
     step TEXT NOT NULL,
     PRIMARY KEY (run, number)
 );
+
+CREATE TABLE batches (
+    account TEXT NOT NULL,
+    id TEXT NOT NULL,
+    -- `draft` while its runs are being written.
+    status TEXT NOT NULL,
+    lane TEXT NOT NULL,
+    -- Why no call may start: `cancel`, `budget`, or `refusal` with its error.
+    stop TEXT,
+    error TEXT,
+    max_credits BIGINT,
+    queued BIGINT NOT NULL,
+    running BIGINT NOT NULL DEFAULT 0,
+    succeeded BIGINT NOT NULL DEFAULT 0,
+    failed BIGINT NOT NULL DEFAULT 0,
+    cancelled BIGINT NOT NULL DEFAULT 0,
+    calls BIGINT NOT NULL DEFAULT 0,
+    input_tokens BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    credits BIGINT NOT NULL DEFAULT 0,
+    webhook_url TEXT,
+    -- The fields of its object that never change.
+    given TEXT NOT NULL,
+    finished_at TEXT,
+    PRIMARY KEY (account, id)
+);
+CREATE INDEX batches_by_status ON batches (status);
+
+CREATE TABLE batch_failures (
+    batch TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    PRIMARY KEY (batch, cause)
+) {clustered};
 
 -- What a run's tools made.
 CREATE TABLE files (
@@ -101,7 +138,7 @@ CREATE TABLE usage (
     PRIMARY KEY (account, day, model)
 ) {clustered};
 
--- The outbox. A row goes once it is delivered or given up.
+-- The outbox. A row goes once it is delivered or given up. `run` may be a batch.
 CREATE TABLE webhooks (
     run TEXT PRIMARY KEY,
     account TEXT NOT NULL,

@@ -5,6 +5,7 @@ mod request;
 
 use std::time::Duration;
 
+use aloi_run::ErrorCode;
 use aloi_store::{Run, Status};
 use axum::Json;
 use axum::extract::State;
@@ -53,6 +54,10 @@ pub(super) async fn complete(
     };
     match run.status {
         Status::Succeeded => Ok(completion(&run, delivery)),
+        // Plain text that reached its limit is an answer, to such a client.
+        Status::Failed if run.error.as_ref().is_some_and(|error| error.code == ErrorCode::OutputTruncated) => {
+            Ok(completion(&run, delivery))
+        }
         Status::Failed | Status::Cancelled => Err(Refusal::of_run(run)),
         Status::Queued | Status::Running => {
             Err(ApiError::new(Code::Unavailable, format!("the server is stopping; {} goes on when it is back", run.id))
@@ -64,16 +69,17 @@ pub(super) async fn complete(
 /// A stream is sent once the run has ended too: its format has no way to take text back.
 fn completion(run: &Run, delivery: Delivery) -> Response {
     let content = run.output.json.as_ref().map_or(run.output.text.as_str(), |json| json.get());
+    let ending = if run.error.is_some() { "length" } else { "stop" };
     let created = run.created_at.parse::<Timestamp>().unwrap_or_default().as_second();
     let (input, output) = (run.usage.input_tokens, run.usage.output_tokens);
     let usage = json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output});
     let message = json!({"role": "assistant", "content": content, "refusal": null});
     let envelope = |object: &str, choices: Value, usage: Option<Value>| json!({"id": run.id, "object": object, "created": created, "model": run.model, "choices": choices, "usage": usage});
     let Delivery::Stream { with_usage } = delivery else {
-        let choices = json!([{"index": 0, "message": message, "finish_reason": "stop", "logprobs": null}]);
+        let choices = json!([{"index": 0, "message": message, "finish_reason": ending, "logprobs": null}]);
         return Json(envelope("chat.completion", choices, Some(usage))).into_response();
     };
-    let chunks = [(message, None), (json!({}), Some("stop"))]
+    let chunks = [(message, None), (json!({}), Some(ending))]
         .map(|(delta, reason)| (json!([{"index": 0, "delta": delta, "finish_reason": reason}]), None));
     let chunks = chunks.into_iter().chain(with_usage.then(|| (json!([]), Some(usage))));
     let events =

@@ -1,0 +1,102 @@
+"""A host that answers at once, and real aloi processes to measure. Linux only."""
+
+import asyncio
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+BINARY = str(Path(os.environ.get("ALOI", "target/release/aloi")).resolve())
+SCHEMA = Path(__file__).resolve().parents[2] / "examples/order.json"
+ORDER = '{"order_id":"CMD-9912","status":"shipped","total":45000}'
+DIRECT = {"output_schema": json.loads(SCHEMA.read_text()), "output_mode": "direct"}
+
+# From a request's body to a status and a body; with None, there is never an answer.
+Responder = Callable[[bytes], tuple[int, bytes] | None]
+
+
+def completion(message: dict[str, Any]) -> tuple[int, bytes]:
+    usage = {"prompt_tokens": 100, "completion_tokens": 20}
+    return 200, json.dumps({"choices": [{"message": message}], "usage": usage}).encode()
+
+
+GOOD = completion({"content": ORDER})
+
+
+def serve(respond: Responder) -> str:
+    class Connection(asyncio.Protocol):
+        unread = b""
+
+        def connection_made(self, transport: Any) -> None:
+            self.transport = transport
+
+        def data_received(self, data: bytes) -> None:
+            self.unread += data
+            head, _, body = self.unread.partition(b"\r\n\r\n")
+            if body and len(body) >= int(head.split(b"content-length: ")[1].split(b"\r")[0]):
+                self.unread = b""
+                if answer := respond(body):
+                    status, reply = answer
+                    self.transport.write(b"HTTP/1.1 %d -\r\ncontent-length: %d\r\n\r\n%s" % (status, len(reply), reply))
+
+    loop = asyncio.new_event_loop()
+    server = loop.run_until_complete(loop.create_server(Connection, "127.0.0.1", 0, backlog=8192))
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def folder(respond: Responder, provider: str = "") -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        top = "default_model = 'fake/m'\noutbound.allow = ['127.0.0.1']\nshutdown_grace = 0\n"
+        section = f"[providers.fake]\nkind = 'openai-chat'\nbase_url = '{serve(respond)}'\n{provider}"
+        Path(name, "aloi.toml").write_text(top + section)
+        yield Path(name)
+
+
+def cpu_seconds(pid: int) -> float:
+    ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[11:15]
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+
+def peak_megabytes(pid: int) -> int:
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
+
+
+class Client:
+    def __init__(self, port: int, key: str) -> None:
+        self.port, self.key = port, key
+        self.connection = http.client.HTTPConnection("127.0.0.1", port)
+
+    def call(self, path: str, body: object = None) -> Any:
+        text = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        self.connection.request("POST" if text else "GET", path, text, {"Authorization": f"Bearer {self.key}"})
+        return json.load(self.connection.getresponse())["data"]
+
+
+def new_key(place: Path, account: str) -> str:
+    command = [BINARY, "keys", "create", "--account", account]
+    return subprocess.check_output(command, cwd=place, stderr=subprocess.DEVNULL, text=True).strip()
+
+
+@contextlib.contextmanager
+def node(place: Path) -> Iterator[tuple[int, Client]]:
+    """Gives the server's process id, and a client."""
+    key = new_key(place, "bench")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [BINARY, "serve", "--listen", f"127.0.0.1:{port}"]
+    with subprocess.Popen(command, cwd=place, stderr=subprocess.DEVNULL) as process:
+        try:
+            time.sleep(0.5)
+            yield process.pid, Client(port, key)
+        finally:
+            process.terminate()
