@@ -13,7 +13,7 @@ use std::sync::Arc;
 use aloi_runtime::{Catalog, Config};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use commands::{check, credits, eval, extract, keys, models, schema, serve};
+use commands::{check, credits, db, eval, extract, keys, models, schema, serve};
 
 /// Text and a JSON Schema in; conforming JSON out, or a precise error.
 #[derive(Parser)]
@@ -48,6 +48,8 @@ enum Command {
     Keys(keys::Command),
     #[command(subcommand)]
     Credits(credits::Command),
+    #[command(subcommand)]
+    Db(db::Command),
 }
 
 /// The exit status of a command that ran.
@@ -76,6 +78,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let config = || Ok(Config::load(config.as_deref())?);
     let catalog = || Ok(Catalog::new(config()?, Arc::new(progress::Bar::default()))?);
     let result: Result<Status> = match command {
+        Command::Db(command) => db::run(command),
         Command::Check(args) => check::run(&args),
         Command::Extract(args) => catalog().and_then(|catalog| extract::run(args, &catalog)),
         Command::Eval(args) => catalog().and_then(|catalog| eval::run(args, &catalog)),

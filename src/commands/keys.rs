@@ -29,7 +29,7 @@ pub(crate) async fn run(command: Command, config: &Config) -> Result<Status> {
         Command::Create { account } => {
             let store = Store::open(&config.database)?;
             if store.keys().await?.is_empty() {
-                eprintln!("This is the first key of {}.", config.database);
+                eprintln!("This is the first key of {}.", store.name());
             }
             writeln!(output, "{}", store.create_key(&account).await?)?
         }

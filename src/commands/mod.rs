@@ -1,6 +1,7 @@
 mod bulk;
 pub(crate) mod check;
 pub(crate) mod credits;
+pub(crate) mod db;
 pub(crate) mod eval;
 pub(crate) mod extract;
 pub(crate) mod keys;

@@ -16,7 +16,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<String>,
 
-    /// sqlite://FILE
+    /// sqlite://FILE or postgres://USER:PASSWORD@HOST/NAME
     #[arg(long, value_name = "URL")]
     database: Option<String>,
 }

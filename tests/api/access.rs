@@ -44,7 +44,7 @@ async fn no_route_shows_one_accounts_object_to_another() {
 }
 
 #[tokio::test]
-async fn a_key_is_kept_hashed_and_revoked_at_once() {
+async fn a_key_is_revoked_at_once() {
     let host = FakeHost::responding(obliging);
     let server = Server::on(&host).await;
     for body in [json!({"input": "x"}), json!({})] {
@@ -57,6 +57,11 @@ async fn a_key_is_kept_hashed_and_revoked_at_once() {
     assert_eq!(server.get("/v1/account").await.data(200)["name"], "default");
     let listed = server.folder.run(&["keys", "list"]).stdout;
     assert!(listed.matches("revoked").count() == 2 && !listed.contains(&server.key), "{listed}");
+}
+
+#[tokio::test]
+async fn the_database_file_is_private_and_holds_no_key() {
+    let server = Server::configured(&FakeHost::scripted([]), ON_SQLITE, "").await;
     for file in ["aloi.db", "aloi.db-wal"].map(|name| server.folder.path(name)) {
         assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         assert!(!String::from_utf8_lossy(&std::fs::read(file).unwrap()).contains(&server.key));

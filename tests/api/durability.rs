@@ -1,4 +1,7 @@
 use std::collections::HashSet;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use aloi_fake_host::{Answer, FakeHost, Received};
@@ -79,7 +82,14 @@ async fn a_stop_lets_short_runs_end_and_keeps_long_ones() {
 
 #[tokio::test]
 async fn a_run_that_keeps_killing_its_server_is_given_up_alone() {
-    let host = FakeHost::scripted([Answer::text("").after(FOREVER)]);
+    let kills = Arc::new(AtomicUsize::new(0));
+    let so_far = Arc::clone(&kills);
+    // The bystander is in flight at the first six kills too.
+    let host =
+        FakeHost::responding(move |request| match is_turn_of(request, &json!("guilty")) || so_far.load(Relaxed) < 6 {
+            true => Answer::text("").after(FOREVER),
+            false => Answer::text(ANSWER),
+        });
     let mut server = Server::on(&host).await;
     let (guilty, bystander) =
         (server.start(json!({"input": "guilty"})).await, server.start(json!({"input": "bystander"})).await);
@@ -87,9 +97,7 @@ async fn a_run_that_keeps_killing_its_server_is_given_up_alone() {
         let seen = || host.received().iter().filter(|request| is_turn_of(request, &json!("guilty"))).count();
         eventually(async || (seen() == tries).then_some(())).await;
         server.kill();
-        if tries == 8 {
-            host.script([Answer::text(ANSWER)]);
-        }
+        kills.store(tries, Relaxed);
         server.restart().await;
     }
     assert_eq!(server.ended(&guilty).await["error"]["code"], "internal_error");
@@ -99,7 +107,7 @@ async fn a_run_that_keeps_killing_its_server_is_given_up_alone() {
 #[tokio::test]
 async fn a_full_disk_refuses_new_runs_and_loses_no_accepted_one() {
     let host = FakeHost::responding(|request| obliging(request).after(Duration::from_millis(200)));
-    let mut server = Server::on(&host).await;
+    let mut server = Server::configured(&host, ON_SQLITE, "").await;
     // Past this size, in blocks of 512 bytes, a write fails as it does on a full disk.
     server.restart_after("trap '' XFSZ; ulimit -f 2000").await;
     let mut accepted = Vec::new();

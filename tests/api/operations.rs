@@ -37,7 +37,7 @@ async fn logs_are_json_and_hold_no_key_prompt_or_output() {
 
 #[tokio::test]
 async fn a_database_has_one_server_and_one_first_key() {
-    let mut server = Server::on(&FakeHost::scripted([])).await;
+    let mut server = Server::configured(&FakeHost::scripted([]), ON_SQLITE, "").await;
     server.folder.run(&["serve", "--listen", "127.0.0.1:0"]).assert_error(2, "another aloi server");
     server.restart().await;
     assert_eq!(std::fs::read(server.folder.path("stdout")).unwrap(), b"");
@@ -51,4 +51,26 @@ async fn a_configuration_file_leads_to_its_database_from_any_folder() {
     let key = elsewhere.run(&["keys", "create", "--account", "far", "--config", config.to_str().unwrap()]).stdout;
     server.client.key = key.trim().into();
     assert_eq!(server.get("/v1/account").await.data(200)["name"], "far");
+}
+
+#[tokio::test]
+async fn retention_erases_ended_runs_and_batches_and_keeps_the_ledger() {
+    let host = FakeHost::scripted([Answer::text("").after(FOREVER), Answer::text(ANSWER)]);
+    let mut server = Server::configured(&host, "retention_days = 0.00002", "").await;
+    let unfinished = server.start(json!({"input": "x"})).await;
+    eventually(async || host.received().pop()).await;
+    server.run(json!({"input": "x"})).await;
+    server.post("/v1/batches", json!({"inputs": [{"input": "x"}]})).await.data(202);
+    eventually(async || server.items("/v1/batches").await.is_empty().then_some(())).await;
+    assert_eq!((server.items("/v1/runs").await, server.items("/v1/account/ledger").await.len()), (vec![unfinished], 2));
+    server.kill();
+    server
+        .folder
+        .command(env!("CARGO_BIN_EXE_aloi"))
+        .arg("serve")
+        .env("ALOI_RETENTION_DAYS", "0")
+        .env("ALOI_LISTEN", "127.0.0.1:0")
+        .output()
+        .map(|ran| assert!(!ran.status.success()))
+        .unwrap();
 }

@@ -89,7 +89,7 @@ async fn lists_are_newest_first_and_filtered() {
 #[tokio::test]
 async fn a_deleted_run_leaves_only_its_ledger_lines() {
     let host = FakeHost::scripted([Answer::text("an answer in confidence")]);
-    let server = Server::on(&host).await;
+    let server = Server::configured(&host, ON_SQLITE, "").await;
     let run =
         server.run(json!({"input": "an input in confidence ".repeat(1000), "metadata": {"a": "in confidence"}})).await;
     let on_disk = || {

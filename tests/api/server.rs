@@ -2,12 +2,15 @@
 
 #![allow(dead_code)]
 
+#[path = "client.rs"]
+mod client;
+
 use std::fs::File;
 use std::process::Child;
 use std::time::{Duration, Instant};
 
 use aloi_fake_host::{Answer, FakeHost, Received};
-use reqwest::{Method, RequestBuilder};
+pub use client::*;
 use serde_json::{Value, json};
 
 use crate::support::{Folder, ORDER, ORDER_SCHEMA, SENTENCE};
@@ -15,6 +18,8 @@ use crate::support::{Folder, ORDER, ORDER_SCHEMA, SENTENCE};
 pub const ANSWER: &str = "La commande CMD-9912 est expédiée, pour un total de 45000.";
 /// A kind of host for each protocol.
 pub const KINDS: [&str; 4] = ["openai-chat", "openai", "anthropic", "gemini"];
+/// For the tests of what only SQLite has: its files and its one server. With `ALOI_TEST_POSTGRES`, the others use that.
+pub const ON_SQLITE: &str = "database = 'sqlite://aloi.db'";
 pub const FOREVER: Duration = Duration::from_secs(3600);
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -44,6 +49,19 @@ pub async fn eventually<T>(mut probe: impl AsyncFnMut() -> Option<T>) -> T {
     }
 }
 
+/// The URL of a new database, on the PostgreSQL server that the usual `PG…` variables name.
+pub fn new_postgres() -> String {
+    let (name, variable) = (format!("test_{}", fastrand::u64(..)), |name| std::env::var(name).unwrap());
+    assert!(std::process::Command::new("createdb").arg(&name).status().unwrap().success());
+    format!(
+        "postgres://{}:{}@{}:{}/{name}",
+        variable("PGUSER"),
+        variable("PGPASSWORD"),
+        variable("PGHOST"),
+        variable("PGPORT")
+    )
+}
+
 pub struct Server {
     pub folder: Folder,
     pub client: Client,
@@ -69,7 +87,12 @@ impl Server {
             [models.'acme/plain']\nstructured_output = false",
             host.base_url()
         );
-        folder.write("aloi.toml", config);
+        let database =
+            (!top.contains("database") && std::env::var_os("ALOI_TEST_POSTGRES").is_some()).then(new_postgres);
+        folder.write(
+            "aloi.toml",
+            database.map(|url| format!("database = '{url}'\nlease = 3\n")).unwrap_or_default() + &config,
+        );
         Self::in_folder(folder).await
     }
 
@@ -80,6 +103,25 @@ impl Server {
         Self { folder, client: Client { http, origin, key }, process }
     }
 
+    /// Another node on the same database.
+    pub async fn sibling(&self) -> Self {
+        let folder = Folder::new().variable("ACME_KEY", "sk-host-secret");
+        folder.write("aloi.toml", std::fs::read(self.folder.path("aloi.toml")).unwrap());
+        let mut sibling = Self::in_folder(folder).await;
+        sibling.client.key.clone_from(&self.key);
+        sibling
+    }
+
+    pub fn signal(&self, name: &str) {
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill -{name} {}", self.pid())])
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
     pub fn kill(&mut self) {
         self.process.kill().unwrap();
         self.process.wait().unwrap();
@@ -87,9 +129,7 @@ impl Server {
 
     /// Gives the exit status.
     pub async fn terminate(&mut self) -> Option<i32> {
-        assert!(
-            std::process::Command::new("sh").args(["-c", &format!("kill {}", self.pid())]).status().unwrap().success()
-        );
+        self.signal("TERM");
         eventually(async || self.process.try_wait().unwrap()).await.code()
     }
 
@@ -150,158 +190,6 @@ impl std::ops::Deref for Server {
     fn deref(&self) -> &Client {
         &self.client
     }
-}
-
-#[derive(Clone)]
-pub struct Client {
-    http: reqwest::Client,
-    pub origin: String,
-    pub key: String,
-}
-
-#[derive(Debug)]
-pub struct Reply {
-    pub status: u16,
-    pub headers: reqwest::header::HeaderMap,
-    pub text: String,
-}
-
-impl Reply {
-    pub async fn to(request: RequestBuilder) -> Self {
-        let response = request.send().await.unwrap();
-        Self {
-            status: response.status().as_u16(),
-            headers: response.headers().clone(),
-            text: response.text().await.unwrap(),
-        }
-    }
-
-    pub fn json(&self) -> Value {
-        aloi_schema::parse_value(&self.text).unwrap_or_else(|_| panic!("{self:?}"))
-    }
-
-    #[track_caller]
-    pub fn data(&self, status: u16) -> Value {
-        assert_eq!(self.status, status, "{}", self.text);
-        self.json()["data"].take()
-    }
-
-    #[track_caller]
-    pub fn assert_error(&self, status: u16, code: &str, param: impl Into<Value>) {
-        let error = &self.json()["error"];
-        assert_eq!(
-            (self.status, error["code"].as_str(), error.get("param")),
-            (status, Some(code), Some(&param.into())),
-            "{error}"
-        );
-        assert!(error["message"].is_string());
-    }
-}
-
-/// The path of a run, a batch or an agent, or of something below it.
-pub fn path(object: &Value, rest: &str) -> String {
-    let id = object["id"].as_str().unwrap();
-    format!(
-        "/v1/{}/{id}{rest}",
-        [("run_", "runs"), ("bat_", "batches")]
-            .iter()
-            .find(|(prefix, _)| id.starts_with(prefix))
-            .map_or("agents", |(_, route)| route)
-    )
-}
-
-impl Client {
-    pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        self.http.request(method, format!("{}{path}", self.origin)).bearer_auth(&self.key).timeout(PATIENCE)
-    }
-
-    pub async fn send(&self, method: Method, path: &str, body: impl ToString) -> Reply {
-        Reply::to(self.request(method, path).body(body.to_string())).await
-    }
-
-    pub async fn get(&self, path: &str) -> Reply {
-        Reply::to(self.request(Method::GET, path)).await
-    }
-
-    pub async fn post(&self, path: &str, body: impl ToString) -> Reply {
-        self.send(Method::POST, path, body).await
-    }
-
-    pub async fn start(&self, body: Value) -> Value {
-        self.post("/v1/runs", body).await.data(202)
-    }
-
-    pub async fn run(&self, body: Value) -> Value {
-        self.post("/v1/runs?wait=60", body).await.data(200)
-    }
-
-    pub async fn ended(&self, run: &Value) -> Value {
-        self.get(&path(run, "?wait=60")).await.data(200)
-    }
-
-    pub async fn items(&self, path: &str) -> Vec<Value> {
-        self.get(path).await.data(200).as_array().unwrap().clone()
-    }
-
-    pub async fn all_pages(&self, path: &str) -> Vec<Value> {
-        let (mut items, mut cursor) = (Vec::new(), Some(String::new()));
-        while let Some(after) = cursor {
-            let page = self.get(&format!("{path}&cursor={after}")).await.json();
-            items.extend(page["data"].as_array().unwrap().clone());
-            cursor = page["next_cursor"].as_str().map(String::from);
-        }
-        items
-    }
-
-    pub async fn listen(&self, run: &Value, last_event: Option<&str>) -> Listener {
-        let request =
-            self.request(Method::GET, &path(run, "/events")).header("last-event-id", last_event.unwrap_or_default());
-        Listener { response: request.send().await.unwrap().error_for_status().unwrap(), unread: Vec::new() }
-    }
-}
-
-pub struct Listener {
-    response: reqwest::Response,
-    unread: Vec<u8>,
-}
-
-#[derive(Debug, Clone)]
-pub struct Event {
-    pub name: String,
-    pub id: String,
-    pub data: String,
-}
-
-impl Listener {
-    pub async fn next(&mut self) -> Option<Event> {
-        loop {
-            let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") else {
-                self.unread.extend(self.response.chunk().await.unwrap()?);
-                continue;
-            };
-            let frame = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
-            let field = |name| frame.lines().find_map(|line| line.strip_prefix(name)).map(String::from);
-            if let Some(name) = field("event: ") {
-                return Some(Event { name, id: field("id: ").unwrap(), data: field("data: ").unwrap() });
-            }
-        }
-    }
-
-    pub async fn rest(mut self) -> Vec<Event> {
-        let mut events = Vec::new();
-        while let Some(event) = self.next().await {
-            events.push(event);
-        }
-        events
-    }
-}
-
-/// The text that a listener shows after these events.
-pub fn text_of(events: &[Event]) -> String {
-    let kept = events.rsplit(|event| event.name == "text.reset").next().unwrap();
-    let delta =
-        |event: &Event| serde_json::from_str::<Value>(&event.data).unwrap()["text"].as_str().unwrap().to_owned();
-    kept.iter().filter(|event| event.name == "text.delta").map(delta).collect()
 }
 
 /// A tool named `lookup`, which takes an `id`.

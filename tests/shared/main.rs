@@ -2,8 +2,10 @@
 
 mod accuracy;
 mod cases;
+mod cluster;
 mod dialects;
 mod hosts;
+mod postgres;
 #[path = "../../crates/aloi-schema/tests/dialects/rules.rs"]
 mod rules;
 mod served;

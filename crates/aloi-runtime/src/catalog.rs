@@ -48,7 +48,7 @@ pub struct Catalog {
 struct State {
     endpoints: HashMap<String, Arc<Endpoint>>,
     models: HashMap<String, Arc<dyn Model>>,
-    unstructured_since: HashMap<String, Instant>,
+    unstructured_until: HashMap<String, Instant>,
 }
 
 impl Catalog {
@@ -126,7 +126,16 @@ impl Catalog {
 
     pub fn is_structured(&self, id: &str) -> bool {
         self.config.models.get(id).and_then(|model| model.structured_output).unwrap_or(true)
-            && self.state().unstructured_since.get(id).is_none_or(|since| since.elapsed() > UNSTRUCTURED_FOR)
+            && self.unstructured_for(id).is_none()
+    }
+
+    /// How much longer a host's word that a model has no structured output holds.
+    pub fn unstructured_for(&self, id: &str) -> Option<Duration> {
+        self.state().unstructured_until.get(id)?.checked_duration_since(Instant::now())
+    }
+
+    pub fn mark_unstructured_for(&self, id: &str, time: Duration) {
+        self.state().unstructured_until.insert(id.to_owned(), Instant::now() + time);
     }
 
     fn frozen(&self, id: &str) -> ModelChoice {
@@ -239,7 +248,7 @@ impl Models for Catalog {
     }
 
     fn mark_unstructured(&self, id: &str) {
-        self.state().unstructured_since.insert(id.to_owned(), Instant::now());
+        self.mark_unstructured_for(id, UNSTRUCTURED_FOR);
     }
 }
 

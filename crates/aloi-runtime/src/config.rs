@@ -24,6 +24,10 @@ pub struct Config {
     pub log_level: String,
     /// Seconds that a stopping server gives the runs in hand.
     pub shutdown_grace: u32,
+    /// Seconds of silence after which a node's runs go to the others.
+    pub lease: std::num::NonZeroU32,
+    /// Ended runs and batches are erased after this long.
+    pub retention_days: Option<f64>,
     pub outbound: OutboundConfig,
     pub providers: BTreeMap<String, ProviderConfig>,
     pub models: BTreeMap<String, ModelConfig>,
@@ -31,7 +35,7 @@ pub struct Config {
 
 /// The keys that a variable can set. Other `ALOI_*` variables are the user's own, such as one for a key.
 const TEXT_VARIABLES: [&str; 6] = ["listen", "database", "default_model", "cache_dir", "metrics_token", "log_level"];
-const NUMBER_VARIABLES: [&str; 2] = ["requests_per_second", "shutdown_grace"];
+const NUMBER_VARIABLES: [&str; 4] = ["requests_per_second", "shutdown_grace", "lease", "retention_days"];
 
 impl Default for Config {
     fn default() -> Self {
@@ -44,6 +48,8 @@ impl Default for Config {
             metrics_token: None,
             log_level: "info".into(),
             shutdown_grace: 8,
+            lease: 8.try_into().expect("not zero"),
+            retention_days: None,
             outbound: OutboundConfig::default(),
             providers: BTreeMap::new(),
             models: BTreeMap::new(),

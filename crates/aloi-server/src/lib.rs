@@ -1,5 +1,6 @@
 //! The agents and runs API: routes, events, workers and webhooks.
 
+mod cluster;
 mod http;
 mod node;
 mod profile;
@@ -29,7 +30,7 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 pub struct Server {
     node: Arc<Node>,
     listener: TcpListener,
-    _lock: ServerLock,
+    _lock: Option<ServerLock>,
 }
 
 impl Server {
@@ -40,7 +41,7 @@ impl Server {
         let address = &catalog.config().listen;
         let listener = listen(address).await.with_context(|| format!("cannot listen on {address} (set `listen`)"))?;
         let store = Store::open(&catalog.config().database)?;
-        let lock = store.take_over().await?;
+        let lock = store.join(Duration::from_secs(catalog.config().lease.get().into())).await?;
         for error in catalog.listed().filter_map(|id| catalog.choose(id).err()) {
             tracing::warn!(%error, "a configured model cannot be used");
         }
@@ -55,7 +56,7 @@ impl Server {
         Ok(self.listener.local_addr()?)
     }
 
-    /// Serves until `stop`, then lets the runs in hand end. Those that outlast the grace period wait for the next start.
+    /// Serves until `stop`, then lets the runs in hand end. Those that outlast the grace period go back in line.
     pub async fn serve(self, stop: impl Future<Output = ()>) -> Result<()> {
         let node = &self.node;
         let listener = self.listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -63,6 +64,7 @@ impl Server {
         let serving =
             tokio::spawn(serving.with_graceful_shutdown(node.stopping.clone().cancelled_owned()).into_future());
         work::start(node);
+        cluster::start(node);
         stop.await;
         tracing::info!("stopping");
         node.stopping.cancel();
@@ -70,6 +72,9 @@ impl Server {
         let _ = timeout(Duration::from_secs(node.catalog.config().shutdown_grace.into()), node.tasks.wait()).await;
         node.stopped.cancel();
         let _ = timeout(LAST_WORDS, async { tokio::join!(serving, node.tasks.wait()) }).await;
+        if node.store.is_shared() {
+            let _ = timeout(LAST_WORDS, node.store.renew_lease(Duration::ZERO)).await;
+        }
         Ok(())
     }
 }

@@ -1,14 +1,17 @@
 //! What the routes and the workers of one server share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use aloi_runtime::{Catalog, Outbound, Schemas};
 use aloi_store::{Caller, KeyHash, Store};
+use anyhow::Context;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter};
 use quick_cache::sync::Cache;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::cluster::Cluster;
 use crate::work::{Lanes, Purses, Watches};
 
 const KNOWN_KEYS: usize = 4096;
@@ -29,6 +32,8 @@ pub(crate) struct Node {
     pub run_lanes: Arc<Lanes>,
     pub webhook_lanes: Arc<Lanes>,
     pub tasks: TaskTracker,
+    pub cluster: Cluster,
+    pub retention: Option<Duration>,
     /// No new work starts.
     pub stopping: CancellationToken,
     /// Work in hand is put down.
@@ -37,6 +42,12 @@ pub(crate) struct Node {
 
 impl Node {
     pub fn new(store: Arc<Store>, catalog: Catalog) -> anyhow::Result<Self> {
+        let days = |days: f64| Duration::try_from_secs_f64(days * 86_400.0).ok().filter(|age| !age.is_zero());
+        let retention = catalog
+            .config()
+            .retention_days
+            .map(|age| days(age).context("`retention_days` must be above 0; leave it out to keep everything"));
+        let retention = retention.transpose()?;
         Ok(Self {
             store,
             outbound: Outbound::new(&catalog.config().outbound)?,
@@ -48,6 +59,8 @@ impl Node {
             run_lanes: Lanes::new(RUNS_PER_ACCOUNT),
             webhook_lanes: Lanes::new(WEBHOOKS_PER_ACCOUNT),
             tasks: TaskTracker::new(),
+            cluster: Cluster::default(),
+            retention,
             stopping: CancellationToken::new(),
             stopped: CancellationToken::new(),
             catalog,

@@ -64,9 +64,11 @@ impl Store {
 
     /// On a database with no account, creates the first and gives its key.
     pub async fn create_first_key(&self) -> Result<Option<String>> {
-        self.write(|sql| match sql.one::<String>("SELECT id FROM accounts LIMIT 1", &[])? {
-            Some(_) => Ok(None),
-            None => create_key(sql, FIRST_ACCOUNT).map(Some),
+        self.write_for(Some(FIRST_ACCOUNT.into()), |sql| {
+            match sql.one::<String>("SELECT id FROM accounts LIMIT 1", &[])? {
+                Some(_) => Ok(None),
+                None => create_key(sql, FIRST_ACCOUNT).map(Some),
+            }
         })
         .await
     }

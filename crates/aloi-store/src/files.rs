@@ -18,7 +18,7 @@ row! {
 pub(crate) fn insert(sql: &mut dyn Sql, account: &str, run: &str, artifact: &Artifact) -> Result<()> {
     let Artifact { id, name, media_type, content, .. } = artifact;
     let insert = "INSERT INTO files (account, id, run, name, media_type, content) VALUES (?1, ?2, ?3, ?4, ?5, ?6)";
-    sql.execute(insert, &[&account, id, &run, name, media_type, content]).map(drop)
+    sql.send(insert, &[&account, id, &run, name, media_type, content])
 }
 
 impl Store {

@@ -48,26 +48,26 @@ pub(crate) struct Debit {
 const INSERT_ENTRY: &str =
     "INSERT INTO ledger (account, id, kind, credits, run, model, created_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
 
-/// Tells whether the account is metered.
-pub(crate) fn debit(sql: &mut dyn Sql, account: &str, run: &str, debit: &Debit) -> Result<bool> {
+pub(crate) fn debit(sql: &mut dyn Sql, account: &str, run: &str, debit: &Debit) -> Result<()> {
     let (Debit { model, usage, credits }, time) = (debit, now());
-    sql.execute(INSERT_ENTRY, &[&account, &new_id("led_"), &"debit", &-(*credits as i64), &run, model, &time])?;
+    sql.send(INSERT_ENTRY, &[&account, &new_id("led_"), &"debit", &-(*credits as i64), &run, model, &time])?;
     let add = "INSERT INTO usage (account, day, model, calls, input_tokens, output_tokens, credits)
         VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6) ON CONFLICT (account, day, model) DO UPDATE SET calls = usage.calls + 1,
         input_tokens = usage.input_tokens + ?4, output_tokens = usage.output_tokens + ?5, credits = usage.credits + ?6";
-    sql.execute(add, &[&account, &&time[..10], model, &usage.input_tokens, &usage.output_tokens, credits])?;
+    sql.send(add, &[&account, &&time[..10], model, &usage.input_tokens, &usage.output_tokens, credits])?;
     let charge = "UPDATE accounts SET balance = balance - ?2 WHERE id = ?1 AND balance IS NOT NULL";
-    Ok(sql.execute(charge, &[&account, credits])? > 0)
+    sql.send(charge, &[&account, credits])
 }
 
 impl Store {
     /// Gives the new balance, or `None` if no account has that name.
     pub async fn grant(&self, name: &str, credits: u64) -> Result<Option<i64>> {
         let name = name.to_owned();
-        self.write(move |sql| {
-            let found =
-                sql.one::<(String, Option<i64>)>("SELECT id, balance FROM accounts WHERE name = ?1", &[&name])?;
-            let Some((account, before)) = found else { return Ok(None) };
+        let found =
+            self.read(move |sql| sql.one::<String>("SELECT id FROM accounts WHERE name = ?1", &[&name])).await?;
+        let Some(account) = found.map(Arc::<str>::from) else { return Ok(None) };
+        self.write_for(Some(Arc::clone(&account)), move |sql| {
+            let before = sql.one::<Option<i64>>("SELECT balance FROM accounts WHERE id = ?1", &[&account])?.flatten();
             let balance = before.unwrap_or(0).checked_add_unsigned(credits).filter(|balance| *balance <= MAX_BALANCE);
             let balance = balance.ok_or_else(|| StoreError(format!("a balance cannot pass {MAX_BALANCE}")))?;
             let used: i64 = match before {

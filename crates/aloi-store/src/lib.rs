@@ -3,11 +3,16 @@
 mod accounts;
 mod agents;
 mod batch;
+mod copy;
+mod database;
 mod files;
 mod id;
 mod ledger;
 mod migrate;
+mod nodes;
+mod postgres;
 mod queue;
+mod retention;
 mod run;
 mod runs;
 mod sql;
@@ -15,16 +20,19 @@ mod sqlite;
 mod webhooks;
 mod writer;
 
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
 
 pub use accounts::{Account, Caller, Key, KeyHash};
 pub use batch::{BATCH_PREFIX, Batch, Given, Member, NewBatch};
+pub use copy::copy;
+use database::Database;
 pub use files::File;
 pub use id::{Page, is_id, new_id, now};
 pub use ledger::{DailyUsage, Entry};
+pub use nodes::Standing;
+pub use postgres::Radio;
 pub use queue::{Claim, Claimed, Lane, Progress, Recorded, SUSPECTS};
 pub use run::{Run, RunText, Status};
 pub use runs::{Created, Deleted, Idempotency, NewRun, RunFilter, StoredSpec};
@@ -49,45 +57,34 @@ impl From<serde_json::Error> for StoreError {
 }
 
 pub struct Store {
-    path: PathBuf,
+    database: Database,
+    /// This process, among those that share the database.
+    node: Arc<str>,
     writer: Writer,
     idle_readers: Mutex<Vec<Box<dyn Sql>>>,
     reader_slots: Semaphore,
 }
 
 impl Store {
-    /// Opens `sqlite://PATH`, creating or migrating it as needed.
+    /// Opens `sqlite://PATH` or `postgres://…`, creating or migrating it as needed.
     pub fn open(url: &str) -> Result<Arc<Self>> {
-        let path = sqlite::path_of(url)?;
-        let connect = || -> Result<Box<dyn Sql>> {
-            let mut connection = sqlite::connect(&path)?;
-            migrate::run(connection.as_mut())?;
-            Ok(connection)
-        };
-        let connection = connect().map_err(|error| StoreError(format!("cannot open {}: {error}", path.display())))?;
-        let (writer, reader_slots) = (Writer::start(connection), Semaphore::new(READERS));
-        Ok(Arc::new(Self { path, writer, idle_readers: Mutex::default(), reader_slots }))
+        Self::on(Database::named(url)?)
     }
 
     /// Like [`Store::open`], for a command that would make no sense on a new database.
     pub fn open_existing(url: &str) -> Result<Arc<Self>> {
-        match sqlite::path_of(url)? {
-            path if path.exists() => Self::open(url),
-            path => Err(StoreError(format!(
-                "there is no database at {}; use the server's folder or --config",
-                path.display()
-            ))),
-        }
+        Self::on(Database::named(url)?.existing()?)
     }
 
-    /// Makes this process the database's one server, and takes back what the last one left in hand.
-    pub async fn take_over(&self) -> Result<ServerLock> {
-        let lock = sqlite::lock(&self.path)?;
-        self.write(|sql| {
-            batch::erase_drafts(sql).and_then(|()| queue::recover(sql)).and_then(|()| webhooks::recover(sql))
-        })
-        .await?;
-        Ok(lock)
+    fn on(database: Database) -> Result<Arc<Self>> {
+        let (writer, reader_slots, node) =
+            (Writer::start(database.open()?), Semaphore::new(READERS), new_id("node_").into());
+        Ok(Arc::new(Self { database, node, writer, idle_readers: Mutex::default(), reader_slots }))
+    }
+
+    /// In words, with no password.
+    pub fn name(&self) -> String {
+        self.database.to_string()
     }
 
     /// Whether new work can be kept. A write is tried only after one has failed.
@@ -104,9 +101,9 @@ impl Store {
     ) -> Result<T> {
         let _slot = self.reader_slots.acquire().await;
         let idle = || self.idle_readers.lock().unwrap_or_else(PoisonError::into_inner);
-        let (kept, path) = (idle().pop(), self.path.clone());
+        let (kept, database) = (idle().pop(), self.database.clone());
         let reading = tokio::task::spawn_blocking(move || {
-            let mut connection = kept.map_or_else(|| sqlite::connect(&path), Ok)?;
+            let mut connection = kept.map_or_else(|| database.connect(), Ok)?;
             query(connection.as_mut()).map(|value| (value, connection))
         });
         let (value, connection) = reading.await.map_err(|_| StoreError("a reader stopped".into()))??;
@@ -119,6 +116,15 @@ impl Store {
         &self,
         command: impl FnMut(&mut dyn Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.writer.submit(command).await
+        self.writer.submit(None, command).await
+    }
+
+    /// Like `write`, for a command that reads an account's shared rows and then changes them: it has them to itself.
+    async fn write_for<T: Send + 'static>(
+        &self,
+        account: Option<Arc<str>>,
+        command: impl FnMut(&mut dyn Sql) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.writer.submit(account, command).await
     }
 }

@@ -6,7 +6,8 @@ use crate::{Result, StoreError};
 const MIGRATIONS: [&str; 1] = [include_str!("migrations/1.sql")];
 
 pub(crate) fn run(sql: &mut dyn Sql) -> Result<()> {
-    sql.transaction(|sql| {
+    // Nodes that start together take turns.
+    sql.transaction(&["migration"], |sql| {
         sql.define("CREATE TABLE IF NOT EXISTS store (version BIGINT NOT NULL, probes BIGINT NOT NULL)")?;
         let version = sql.one::<i64>("SELECT version FROM store", &[])?.unwrap_or(0);
         let Some(pending) = MIGRATIONS.get(version as usize..) else {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use aloi_run::{Artifact, Step, Totals, stops_job};
+use aloi_run::{Artifact, Halt, Step, Totals, stops_job};
 
 use crate::batch::{self, BATCH_PREFIX, Change};
 use crate::ledger::{self, Debit};
+use crate::nodes::IS_GONE;
 use crate::sql::Sql;
-use crate::{NewWebhook, Result, Run, RunText, Status, Store, files, runs, webhooks};
+use crate::{NewWebhook, Result, Run, RunText, Status, Store, files, webhooks};
 
 /// The lane of runs that may be what kills the server. They are tried one at a time.
 pub const SUSPECTS: &str = "?";
@@ -56,7 +57,8 @@ pub struct Claim {
 pub struct Claimed {
     pub claim: Claim,
     pub run: Run,
-    pub kills_its_worker: bool,
+    /// The run is to end on this at once.
+    pub halt: Option<Halt>,
 }
 
 /// One step, and all that must be kept with it.
@@ -121,7 +123,8 @@ impl Store {
 
     /// Starts the oldest runs of a lane.
     pub async fn claim_runs(&self, lane: Lane, count: u64) -> Result<Vec<Claimed>> {
-        self.write(move |sql| {
+        let node = Arc::clone(&self.node);
+        self.write_for(lane.parts().0.map(|_| Arc::clone(&lane.account)), move |sql| {
             let is_open =
                 "SELECT id FROM batches WHERE account = ?1 AND id = ?2 AND status = 'running' AND stop IS NULL";
             if let (Some(batch), _) = lane.parts()
@@ -129,76 +132,81 @@ impl Store {
             {
                 return Ok(Vec::new());
             }
-            let query = "SELECT id FROM runs WHERE account = ?1 AND lane = ?2 AND waiting = 1 ORDER BY id LIMIT ?3";
+            let query = "SELECT id FROM runs WHERE account = ?1 AND lane = ?2 AND waiting = 1 ORDER BY id LIMIT ?3 {skip_locked}";
             let ids = sql.all::<String>(query, &[&lane.account, &lane.name, &count])?;
-            ids.iter().filter_map(|id| claim(sql, &lane.account, id, Run::start).transpose()).collect()
+            ids.iter().filter_map(|id| claim(sql, &node, &lane.account, id, Run::start).transpose()).collect()
         })
         .await
     }
 
-    /// Takes a waiting run out of its turn, without starting it.
+    /// Marks a run for its node to cancel or, if it is waiting, takes it out of its turn without starting it.
     pub async fn claim_to_cancel(&self, account: &Arc<str>, id: &str) -> Result<Option<Claimed>> {
-        let (account, id) = (Arc::clone(account), id.to_owned());
-        self.write(move |sql| claim(sql, &account, &id, |_| {})).await
+        let (node, account, id) = (Arc::clone(&self.node), Arc::clone(account), id.to_owned());
+        self.write_for(Some(Arc::clone(&account)), move |sql| {
+            sql.send("UPDATE runs SET cancelling = 1 WHERE account = ?1 AND id = ?2", &[&account, &id])?;
+            claim(sql, &node, &account, &id, |_| {})
+        })
+        .await
     }
 
     /// Keeps a step, its debit, the run as it now stands and its webhook, in one transaction.
     pub async fn record(&self, progress: Arc<Progress>) -> Result<Recorded> {
-        self.write(move |sql| {
-            let Progress {
-                claim: Claim { account, run, attempt },
-                number,
-                step,
-                debit,
-                artifact,
-                error_code,
-                change,
-                object,
-                webhook,
-            } = &*progress;
-            let update = "UPDATE runs SET status = ?4, error_code = ?5, object = ?6, recoveries = 0
-                WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND waiting = 0";
-            if sql.execute(update, &[account, run, attempt, &object.status.name(), error_code, &object.json])? == 0 {
-                return Ok(Recorded::Stale);
-            }
-            sql.execute("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
+        let node = Arc::clone(&self.node);
+        self.write_for(Some(Arc::clone(&progress.claim.account)), move |sql| {
+            let Progress { claim: Claim { account, run, attempt }, number, step, debit, artifact, error_code, change, object, webhook } = &*progress;
+            let update = "UPDATE runs SET status = ?5, error_code = ?6, object = ?7, node = ?8, steps = ?4, recoveries = 0
+                WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND waiting = 0 AND steps = ?4 - 1
+                RETURNING (SELECT balance FROM accounts WHERE id = ?1)";
+            let holder = (!object.status.has_ended()).then_some(&*node);
+            let Some(balance) = sql.one::<Option<i64>>(update, &[account, run, attempt, number, &object.status.name(), error_code, &object.json, &holder])? else {
+                // A commit may be made though its answer is lost.
+                let query = "SELECT id FROM runs WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND waiting = 0 AND steps = ?4";
+                let is_kept = sql.one::<String>(query, &[account, run, attempt, number])?.is_some();
+                return Ok(if is_kept { Recorded::Kept { metered: true } } else { Recorded::Stale });
+            };
+            sql.send("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
             artifact.iter().try_for_each(|artifact| files::insert(sql, account, run, artifact))?;
+            debit.iter().try_for_each(|debit| ledger::debit(sql, account, run, debit))?;
             change.iter().try_for_each(|change| batch::count(sql, account, change))?;
-            webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook))?;
-            Ok(Recorded::Kept {
-                metered: debit.as_ref().map_or(Ok(true), |debit| ledger::debit(sql, account, run, debit))?,
-            })
+            webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook, webhook.claimed.then_some(&*node)))?;
+            Ok(Recorded::Kept { metered: balance.is_some() })
         })
         .await
     }
 
     /// Puts an unfinished run back in its lane, with nothing held against it.
     pub async fn release(&self, claim: Claim) -> Result<()> {
-        let update = "UPDATE runs SET waiting = 1
+        let update = "UPDATE runs SET waiting = 1, node = NULL
             WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND status IN ('queued', 'running')";
         self.write(move |sql| sql.execute(update, &[&claim.account, &claim.run, &claim.attempt]).map(drop)).await
     }
 }
 
-fn claim(sql: &mut dyn Sql, account: &Arc<str>, id: &str, change: fn(&mut Run)) -> Result<Option<Claimed>> {
-    let query = "SELECT attempt + 1, recoveries FROM runs WHERE account = ?1 AND id = ?2 AND waiting = 1";
-    let found = sql.one::<(i64, i64)>(query, &[account, &id])?;
-    let Some(((attempt, recoveries), object)) = found.zip(runs::find(sql, account, id)?) else { return Ok(None) };
-    let mut run = object.parse()?;
+fn claim(sql: &mut dyn Sql, node: &str, account: &Arc<str>, id: &str, change: fn(&mut Run)) -> Result<Option<Claimed>> {
+    let query =
+        "SELECT attempt + 1, recoveries, cancelling, object FROM runs WHERE account = ?1 AND id = ?2 AND waiting = 1";
+    let Some((attempt, recoveries, cancelling, object)) = sql.one::<(i64, i64, i64, String)>(query, &[account, &id])?
+    else {
+        return Ok(None);
+    };
+    let mut run: Run = serde_json::from_str(&object)?;
+    let before = run.status;
     change(&mut run);
-    if let Some(batch) = run.batch.as_ref().filter(|_| run.status != object.status) {
-        batch::count(sql, account, &Change::new(batch, 1, object.status, run.status))?;
+    if let Some(batch) = run.batch.as_ref().filter(|_| run.status != before) {
+        batch::count(sql, account, &Change::new(batch, 1, before, run.status))?;
     }
-    let update = "UPDATE runs SET waiting = 0, attempt = ?3, status = ?4, object = ?5 WHERE account = ?1 AND id = ?2";
-    sql.execute(update, &[account, &id, &attempt, &run.status.name(), &run.to_text().json])?;
-    let claim = Claim { account: Arc::clone(account), run: id.into(), attempt };
-    Ok(Some(Claimed { claim, run, kills_its_worker: recoveries >= GUILTY_AFTER }))
+    let update =
+        "UPDATE runs SET waiting = 0, attempt = ?3, status = ?4, object = ?5, node = ?6 WHERE account = ?1 AND id = ?2";
+    sql.send(update, &[account, &id, &attempt, &run.status.name(), &run.to_text().json, &node])?;
+    let halt = (cancelling > 0).then_some(Halt::Cancelled).or((recoveries >= GUILTY_AFTER).then_some(Halt::Crashed));
+    Ok(Some(Claimed { claim: Claim { account: Arc::clone(account), run: id.into(), attempt }, run, halt }))
 }
 
 /// Puts back the runs that a dead server had in hand.
 pub(crate) fn recover(sql: &mut dyn Sql) -> Result<()> {
-    let update = "UPDATE runs SET waiting = 1, recoveries = recoveries + 1,
-        lane = CASE WHEN recoveries + 1 >= ?1 THEN ?2 ELSE lane END
-        WHERE account IN (SELECT id FROM accounts) AND status IN ('queued', 'running') AND waiting = 0";
-    sql.execute(update, &[&SUSPECT_AFTER, &SUSPECTS]).map(drop)
+    let update = format!(
+        "UPDATE runs SET waiting = 1, node = NULL, recoveries = recoveries + 1, lane = CASE WHEN recoveries + 1 >= ?1 THEN ?2 ELSE lane END
+        WHERE (account, id) IN (SELECT account, id FROM runs WHERE node IS NOT NULL AND node {IS_GONE} {{skip_locked}})"
+    );
+    sql.send(&update, &[&SUSPECT_AFTER, &SUSPECTS])
 }

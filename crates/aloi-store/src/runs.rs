@@ -77,24 +77,27 @@ pub(crate) fn admit(
     }
     if let Some(Idempotency { key, fingerprint }) = idempotency {
         let insert = "INSERT INTO idempotency (account, key, fingerprint, target) VALUES (?1, ?2, ?3, ?4)";
-        sql.execute(insert, &[&caller.account, key, fingerprint, &id])?;
+        sql.send(insert, &[&caller.account, key, fingerprint, &id])?;
     }
     Ok(Created::New { metered: balance.is_some() })
 }
 
 impl Store {
     pub async fn create_run(&self, new: NewRun) -> Result<Created> {
-        self.write(move |sql| {
+        let (node, lock) = (Arc::clone(&self.node), new.idempotency.as_ref().map(|_| Arc::clone(&new.caller.account)));
+        self.write_for(lock, move |sql| {
             let NewRun { caller, id, agent, lane, object, spec, idempotency } = &new;
             let (account, admitted) = (&caller.account, admit(sql, caller, id, idempotency.as_ref())?);
             if !matches!(admitted, Created::New { .. }) {
                 return Ok(admitted);
             }
             let waits = object.status == Status::Queued;
-            let insert = "INSERT INTO runs (account, id, agent, status, lane, waiting, attempt, recoveries, object)
-                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, ?8)";
-            sql.execute(insert, &[account, id, agent, &object.status.name(), lane, &waits, &!waits, &object.json])?;
-            sql.execute("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, spec])?;
+            let insert =
+                "INSERT INTO runs (account, id, agent, status, lane, waiting, attempt, recoveries, node, object)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 0, ?8, ?9)";
+            let node = (!waits).then_some(&*node);
+            sql.send(insert, &[account, id, agent, &object.status.name(), lane, &waits, &!waits, &node, &object.json])?;
+            sql.send("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, spec])?;
             Ok(admitted)
         })
         .await
@@ -165,23 +168,23 @@ impl Store {
     /// Erases all of an ended run but its lines in the ledger.
     pub async fn delete_run(&self, account: &Arc<str>, id: &str) -> Result<Deleted> {
         let (account, id) = (Arc::clone(account), id.to_owned());
-        let erase = move |sql: &mut dyn Sql| {
-            match status(sql, &account, &id)? {
-                None => return Ok(Deleted::Missing),
-                Some(status) if !status.has_ended() => return Ok(Deleted::Unfinished),
-                Some(_) => sql.execute("DELETE FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?,
-            };
-            for table in ["specs", "steps", "files", "webhooks", "deliveries"] {
-                sql.execute(&format!("DELETE FROM {table} WHERE run = ?1"), &[&id])?;
-            }
-            Ok(Deleted::Erased)
-        };
-        let deleted = self.write(erase).await?;
+        let deleted = self.write(move |sql| match status(sql, &account, &id)? {
+            None => Ok(Deleted::Missing),
+            Some(status) if !status.has_ended() => Ok(Deleted::Unfinished),
+            Some(_) => erase(sql, &account, &id).map(|()| Deleted::Erased),
+        });
+        let deleted = deleted.await?;
         if deleted == Deleted::Erased {
             self.writer.scrub().await?;
         }
         Ok(deleted)
     }
+}
+
+pub(crate) fn erase(sql: &mut dyn Sql, account: &str, id: &str) -> Result<()> {
+    sql.send("DELETE FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?;
+    let tables = ["specs", "steps", "files", "webhooks", "deliveries"];
+    tables.into_iter().try_for_each(|table| sql.send(&format!("DELETE FROM {table} WHERE run = ?1"), &[&id]))
 }
 
 pub(crate) fn earlier(sql: &mut dyn Sql, account: &str, idempotency: &Idempotency) -> Result<Option<Created>> {

@@ -1,4 +1,5 @@
-//! What the store needs of a database. Parameters are written `?1`, `?2` and so on.
+//! What the store needs of a database. Parameters are written `?1`, `?2` and so on; `{now}` is the database's
+//! clock in milliseconds, and `{skip_locked}` has a query take its rows and pass over those that others have taken.
 
 use std::sync::Arc;
 
@@ -8,17 +9,33 @@ pub(crate) trait Sql: Send {
     /// Gives the number of rows changed.
     fn execute(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<u64>;
 
+    /// Like `execute`, but it may travel with the next statement, and fail there.
+    fn send(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<()> {
+        self.execute(statement, parameters).map(drop)
+    }
+
     fn query(&mut self, statement: &str, parameters: &[&dyn ToParameter]) -> Result<Vec<Vec<Cell>>>;
 
     /// Runs a migration's statements, in which `{clustered}` marks a table that is best kept in its key's order,
     /// and `{bytes}` is the type of binary data.
     fn define(&mut self, script: &str) -> Result<()>;
 
-    /// Starts a transaction that will write.
-    fn begin(&mut self) -> Result<()>;
+    /// Starts a transaction that will write. Until it ends, no other that names one of these `locks` begins.
+    fn begin(&mut self, locks: &[&str]) -> Result<()>;
+
+    fn end(&mut self, commits: bool) -> Result<()> {
+        self.execute(if commits { "COMMIT" } else { "ROLLBACK" }, &[]).map(drop)
+    }
+
+    /// Whether the connection broke, in which case nobody knows if its last commit was made.
+    fn is_lost(&self) -> bool {
+        false
+    }
 
     /// Overwrites the copies of deleted content that the database's own log still holds.
-    fn scrub(&mut self) -> Result<()>;
+    fn scrub(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl dyn Sql + '_ {
@@ -31,15 +48,16 @@ impl dyn Sql + '_ {
         Ok(self.all(statement, parameters)?.pop())
     }
 
-    pub fn transaction<T>(&mut self, work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
-        self.begin()?;
-        work(self).and_then(|value| self.execute("COMMIT", &[]).map(|_| value)).inspect_err(|_| {
+    pub fn transaction<T>(&mut self, locks: &[&str], work: impl FnOnce(&mut dyn Sql) -> Result<T>) -> Result<T> {
+        self.begin(locks)?;
+        work(self).and_then(|value| self.end(true).map(|()| value)).inspect_err(|_| {
             // The database may have rolled back by itself.
-            let _ = self.execute("ROLLBACK", &[]);
+            let _ = self.end(false);
         })
     }
 }
 
+#[derive(Debug, Clone)]
 pub(crate) enum Cell<Text = String, Bytes = Vec<u8>> {
     Null,
     Integer(i64),
@@ -72,6 +90,17 @@ parameters! {
     Vec<u8> => |bytes| Cell::Bytes(bytes);
     String => |text| Cell::Text(text);
     Arc<str> => |text| Cell::Text(text);
+}
+
+impl ToParameter for Cell {
+    fn cell(&self) -> Parameter<'_> {
+        match self {
+            Self::Null => Cell::Null,
+            Self::Integer(number) => Cell::Integer(*number),
+            Self::Text(text) => Cell::Text(text),
+            Self::Bytes(bytes) => Cell::Bytes(bytes),
+        }
+    }
 }
 
 impl<T: ToParameter> ToParameter for Option<T> {

@@ -1,7 +1,7 @@
 //! The SQLite dialect.
 
 use std::fs::{File, TryLockError};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use rusqlite::types::ValueRef;
@@ -24,11 +24,6 @@ impl From<std::io::Error> for StoreError {
     fn from(error: std::io::Error) -> Self {
         Self(error.to_string())
     }
-}
-
-pub(crate) fn path_of(url: &str) -> Result<PathBuf> {
-    let path = url.strip_prefix("sqlite://").filter(|path| !path.is_empty() && *path != ":memory:");
-    path.map(PathBuf::from).ok_or_else(|| StoreError("`database` must be sqlite://FILE".into()))
 }
 
 fn open_private(path: &Path) -> std::io::Result<File> {
@@ -71,7 +66,10 @@ fn bound<'a>(
     statement: &str,
     parameters: &[&dyn ToParameter],
 ) -> Result<CachedStatement<'a>> {
-    let mut statement = connection.prepare_cached(statement)?;
+    let fill =
+        || statement.replace("{now}", "CAST(unixepoch('subsec') * 1000 AS INTEGER)").replace("{skip_locked}", "");
+    let mut statement =
+        connection.prepare_cached(statement.contains('{').then(fill).as_deref().unwrap_or(statement))?;
     for (number, parameter) in (1_usize..).zip(parameters) {
         let value = match parameter.cell() {
             Cell::Null => ValueRef::Null,
@@ -108,7 +106,8 @@ impl Sql for Connection {
         Ok(self.execute_batch(&script.replace("{clustered}", "WITHOUT ROWID").replace("{bytes}", "BLOB"))?)
     }
 
-    fn begin(&mut self) -> Result<()> {
+    /// It has one writer at a time, whatever the locks.
+    fn begin(&mut self, _: &[&str]) -> Result<()> {
         Sql::execute(self, "BEGIN IMMEDIATE", &[]).map(drop)
     }
 

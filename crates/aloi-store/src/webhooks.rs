@@ -5,8 +5,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::nodes::IS_GONE;
 use crate::sql::{Sql, row};
 use crate::{Lane, Result, Store};
+
+/// An attempt that has not reported by then is made again.
+const ATTEMPT_MS: i64 = 30_000;
 
 #[derive(Clone)]
 pub struct NewWebhook {
@@ -51,14 +55,17 @@ fn now_ms() -> i64 {
     Timestamp::now().as_millisecond()
 }
 
-pub(crate) fn enqueue(sql: &mut dyn Sql, run: &str, webhook: &NewWebhook) -> Result<()> {
-    let NewWebhook { lane, url, claimed } = webhook;
-    let insert = "INSERT INTO webhooks (run, account, lane, url, attempts, due_at) VALUES (?1, ?2, ?3, ?4, 0, ?5)";
-    sql.execute(insert, &[&run, &lane.account, &lane.name, url, &(!claimed).then(now_ms)]).map(drop)
+/// With a `node`, that one makes the first attempt.
+pub(crate) fn enqueue(sql: &mut dyn Sql, run: &str, webhook: &NewWebhook, node: Option<&str>) -> Result<()> {
+    let (NewWebhook { lane, url, .. }, due_at) = (webhook, now_ms() + node.map_or(0, |_| ATTEMPT_MS));
+    let insert =
+        "INSERT INTO webhooks (run, account, lane, url, attempts, node, due_at) VALUES (?1, ?2, ?3, ?4, 0, ?5, ?6)";
+    sql.send(insert, &[&run, &lane.account, &lane.name, url, &node, &due_at])
 }
 
 pub(crate) fn recover(sql: &mut dyn Sql) -> Result<()> {
-    sql.execute("UPDATE webhooks SET due_at = ?1 WHERE due_at IS NULL", &[&now_ms()]).map(drop)
+    let lost = format!("SELECT run FROM webhooks WHERE node IS NOT NULL AND node {IS_GONE} {{skip_locked}}");
+    sql.send(&format!("UPDATE webhooks SET node = NULL, due_at = ?1 WHERE run IN ({lost})"), &[&now_ms()])
 }
 
 impl Store {
@@ -69,10 +76,12 @@ impl Store {
     }
 
     pub async fn claim_webhooks(&self, lane: Lane, count: u64) -> Result<Vec<Webhook>> {
-        let update = "UPDATE webhooks SET due_at = NULL WHERE run IN (
-                SELECT run FROM webhooks WHERE account = ?1 AND lane = ?2 AND due_at <= ?3 ORDER BY due_at LIMIT ?4
+        let update = "UPDATE webhooks SET node = ?5, due_at = ?3 + ?6 WHERE run IN (
+                SELECT run FROM webhooks WHERE account = ?1 AND lane = ?2 AND due_at <= ?3 ORDER BY due_at LIMIT ?4 {skip_locked}
             ) RETURNING run, url, attempts";
-        self.write(move |sql| sql.all(update, &[&lane.account, &lane.name, &now_ms(), &count])).await
+        let node = Arc::clone(&self.node);
+        self.write(move |sql| sql.all(update, &[&lane.account, &lane.name, &now_ms(), &count, &node, &ATTEMPT_MS]))
+            .await
     }
 
     /// Logs an attempt. With no `retry_at`, the webhook leaves the outbox.
@@ -81,7 +90,7 @@ impl Store {
             let Delivery { attempt, attempted_at, status, error, duration_ms, next_attempt_at } = &delivery;
             let changed = match retry_at {
                 Some(time) => {
-                    let update = "UPDATE webhooks SET attempts = ?2, due_at = ?3 WHERE run = ?1 AND attempts = ?2 - 1";
+                    let update = "UPDATE webhooks SET attempts = ?2, node = NULL, due_at = ?3 WHERE run = ?1 AND attempts = ?2 - 1";
                     sql.execute(update, &[&run, attempt, &time.as_millisecond()])?
                 }
                 None => sql.execute("DELETE FROM webhooks WHERE run = ?1 AND attempts = ?2 - 1", &[&run, attempt])?,
@@ -91,7 +100,7 @@ impl Store {
                 let insert =
                     "INSERT INTO deliveries (run, attempt, attempted_at, status, error, duration_ms, next_attempt_at)
                     VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
-                sql.execute(insert, &[&run, attempt, attempted_at, status, error, duration_ms, next_attempt_at])?;
+                sql.send(insert, &[&run, attempt, attempted_at, status, error, duration_ms, next_attempt_at])?;
             }
             Ok(())
         })

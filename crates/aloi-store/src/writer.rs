@@ -1,5 +1,6 @@
 //! One thread makes every write. Whatever is waiting shares a transaction, and so one flush of the disk.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -16,17 +17,23 @@ const FILL: Duration = Duration::from_micros(900);
 const BUSY_GROUP: usize = 3;
 
 trait Command: Send {
+    fn lock(&self) -> Option<&str>;
     fn apply(&mut self, sql: &mut dyn Sql) -> Result<()>;
     fn answer(self: Box<Self>, committed: Result<()>);
 }
 
 struct Pending<F, T> {
+    lock: Option<Arc<str>>,
     command: F,
     value: Option<T>,
     caller: oneshot::Sender<Result<T>>,
 }
 
 impl<F: FnMut(&mut dyn Sql) -> Result<T> + Send, T: Send> Command for Pending<F, T> {
+    fn lock(&self) -> Option<&str> {
+        self.lock.as_deref()
+    }
+
     fn apply(&mut self, sql: &mut dyn Sql) -> Result<()> {
         self.value = Some((self.command)(sql)?);
         Ok(())
@@ -62,9 +69,10 @@ impl Writer {
 
     pub async fn submit<T: Send + 'static>(
         &self,
+        lock: Option<Arc<str>>,
         command: impl FnMut(&mut dyn Sql) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.ask(|caller| Job::Command(Box::new(Pending { command, value: None, caller }))).await
+        self.ask(|caller| Job::Command(Box::new(Pending { lock, command, value: None, caller }))).await
     }
 
     pub async fn scrub(&self) -> Result<()> {
@@ -111,11 +119,13 @@ fn serve(sql: &mut dyn Sql, waiting: &mpsc::Receiver<Job>, failing: &AtomicBool)
 
 fn commit(sql: &mut dyn Sql, mut group: Vec<Box<dyn Command>>, failing: &AtomicBool) {
     let mut began = false;
-    let committed = sql.transaction(|sql| {
+    // Taken first and in one order, so that no two nodes wait for each other.
+    let locks: BTreeSet<String> = group.iter().filter_map(|command| command.lock().map(String::from)).collect();
+    let committed = sql.transaction(&locks.iter().map(String::as_str).collect::<Vec<_>>(), |sql| {
         began = true;
         group.iter_mut().try_for_each(|command| command.apply(sql))
     });
-    if committed.is_err() && began && group.len() > 1 {
+    if committed.is_err() && began && !sql.is_lost() && group.len() > 1 {
         // One command's failure must not be its neighbours'.
         return group.into_iter().for_each(|command| commit(sql, vec![command], failing));
     }

@@ -63,6 +63,7 @@ pub(super) async fn list_batches(
 pub(super) async fn cancel_batch(State(node): Shared, Authorised(account): Authorised, id: BatchId) -> Answer {
     let in_hand = node.store.cancel_batch(&account, &id.0).await?;
     in_hand.iter().for_each(|run| node.watches.get(run).cancel());
+    node.have_others_look();
     await_batch(&node, &account, &id, CANCEL_WAIT).await
 }
 

@@ -121,6 +121,7 @@ pub(super) async fn stream_events(
         watch.tell_of_tools(&node.store.steps(&account, &id.0).await?.unwrap_or_default(), true);
         watch.end(stored);
     }
+    node.follow(&account, &watch);
     let last = headers.get("last-event-id").filter(|id| !id.is_empty());
     let last = last.map(|id| id.to_str().ok().and_then(Position::of_event).unwrap_or((Position::LOST, 0)));
     let (position, tool_events) = last.unwrap_or((Position::START, 0));

@@ -61,6 +61,7 @@ pub(super) async fn await_run(
     if run.status.has_ended() {
         return Ok(run);
     }
+    node.follow(account, &watch);
     match tokio::time::timeout(wait, node.stopped.run_until_cancelled(watch.ended())).await {
         Ok(Some(run)) => Ok(run),
         _ => load(node, account, id).await,

@@ -42,7 +42,9 @@ pub(crate) async fn submit(
     let new =
         NewRun { caller, id, agent, lane: Arc::clone(&lane.name), object: object.clone(), spec: stored, idempotency };
     let ((answer, answered), shared) = (oneshot::channel(), Arc::clone(node));
+    let at_work = place.as_ref().map(|_| watch.at_work());
     node.tasks.spawn(async move {
+        let _at_work = at_work;
         let created = shared.store.create_run(new).await;
         let metered = if let Ok(Created::New { metered }) = created { Some(metered) } else { None };
         let _ = answer.send(created);
@@ -64,8 +66,9 @@ pub(crate) async fn cancel(node: &Arc<Node>, account: &Arc<str>, id: &str, watch
     let (shared, account, id) = (Arc::clone(node), Arc::clone(account), id.to_owned());
     watch.cancel();
     let claiming = node.tasks.spawn(async move {
-        if let Some(claimed) = shared.store.claim_to_cancel(&account, &id).await? {
-            shared.tasks.spawn(resume(Arc::clone(&shared), claimed, watch, None));
+        match shared.store.claim_to_cancel(&account, &id).await? {
+            Some(claimed) => drop(shared.tasks.spawn(resume(Arc::clone(&shared), claimed, watch, None))),
+            None => shared.have_others_look(),
         }
         Ok::<_, StoreError>(())
     });
@@ -105,10 +108,9 @@ impl Backlog for WaitingRuns {
 }
 
 async fn resume(node: Arc<Node>, claimed: Claimed, watch: Watch, place: Option<Place>) {
-    let Claimed { claim, run, kills_its_worker } = claimed;
+    let (Claimed { claim, run, mut halt }, _at_work) = (claimed, watch.at_work());
     let steps = persist(|| node.store.steps(&claim.account, &claim.run)).await.unwrap_or_default();
     let stored = persist(|| node.store.spec(&claim.account, &claim.run)).await;
-    let mut halt = kills_its_worker.then_some(Halt::Crashed);
     let (spec, contacts) = match stored.map(Frozen::parse) {
         Some(Ok(frozen)) => {
             let schema = match frozen.profile.output_schema.as_ref().filter(|_| halt.is_none()) {

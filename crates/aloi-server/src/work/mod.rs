@@ -27,6 +27,20 @@ pub(crate) fn start(node: &Arc<Node>) {
     node.tasks.spawn(lanes::dispatch::<webhooks::Outbox>(Arc::clone(node)));
     let shared = Arc::clone(node);
     node.tasks.spawn(async move { shared.stopping.run_until_cancelled(drain_batches(&shared)).await });
+    if let Some(age) = node.retention {
+        let shared = Arc::clone(node);
+        node.tasks.spawn(async move { shared.stopping.run_until_cancelled(erase_old_runs(&shared, age)).await });
+    }
+}
+
+async fn erase_old_runs(node: &Node, age: Duration) {
+    loop {
+        let runs = persist(|| node.store.erase_older_than(age)).await;
+        if runs > 0 {
+            tracing::info!(runs, "erased the runs that are past retention_days");
+        }
+        tokio::time::sleep((age / 10).clamp(Duration::from_secs(1), Duration::from_secs(600))).await;
+    }
 }
 
 /// Ends the waiting runs of batches that were cancelled, refused, or are out of credits.

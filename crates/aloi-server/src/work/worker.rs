@@ -3,6 +3,7 @@
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use aloi_model::FailureKind;
 use aloi_run::{Halt, Hold, Journal, Outcome, OutputMode, Spec, Step, TextEvent, drive};
 use aloi_runtime::RunTools;
 use aloi_store::{Claim, Progress, Recorded, Run};
@@ -94,6 +95,9 @@ impl Journal for Keeper<'_> {
             .as_ref()
             .filter(|_| outcome.is_some() && run.batch.is_none())
             .map(|url| Outgoing::new(node, &claim.account, url));
+        if let Some(Step::Failed { cause: FailureKind::SchemaUnsupported, model, .. }) = steps.last() {
+            Box::pin(node.share_unstructured(model)).await;
+        }
         let progress = Progress::new(claim, steps, run, webhook.as_ref().map(|webhook| webhook.row.clone()));
         match persist(|| node.store.record(Arc::clone(&progress))).await {
             Recorded::Kept { metered: now } => *metered = now,

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::Given;
+use crate::nodes::IS_GONE;
 use crate::runs::{admit, earlier};
 use crate::sql::Sql;
-use crate::{Caller, Created, Idempotency, Result, Run, Store, new_id};
+use crate::{Caller, Created, Idempotency, Result, Run, Store, StoreError, new_id};
 
 const CHUNK: usize = 1000;
 
@@ -40,8 +41,8 @@ impl Store {
             return Ok(earlier);
         }
         let writing = async {
-            let draft = Arc::clone(&new);
-            let begun = self.write(move |sql| begin(sql, &draft, count)).await?;
+            let (draft, node) = (Arc::clone(&new), Arc::clone(&self.node));
+            let begun = self.write(move |sql| begin(sql, &node, &draft, count)).await?;
             if !matches!(begun, Created::New { .. }) {
                 return Ok(begun);
             }
@@ -52,9 +53,9 @@ impl Store {
                     (run.id.clone(), run.to_text().json, input)
                 });
                 let (rows, new): (Vec<_>, _) = (rows.collect(), Arc::clone(&new));
-                self.write(move |sql| rows.iter().try_for_each(|row| insert(sql, &new, row))).await?;
+                self.write(move |sql| insert_all(sql, &new, &rows)).await?;
             }
-            self.write(move |sql| publish(sql, &published)).await
+            self.write_for(Some(Arc::clone(&new.caller.account)), move |sql| publish(sql, &published)).await
         };
         let created = writing.await;
         if !matches!(created, Ok(Created::New { .. })) {
@@ -65,32 +66,41 @@ impl Store {
     }
 }
 
-fn begin(sql: &mut dyn Sql, new: &NewBatch, count: u64) -> Result<Created> {
+fn begin(sql: &mut dyn Sql, node: &str, new: &NewBatch, count: u64) -> Result<Created> {
     let NewBatch { caller, id, lane, given, spec, max_credits, webhook_url, .. } = new;
     let admitted = admit(sql, caller, id, None)?;
     if matches!(admitted, Created::New { .. }) {
-        let insert = "INSERT INTO batches (account, id, status, lane, max_credits, queued, webhook_url, given) VALUES (?1, ?2, 'draft', ?3, ?4, ?5, ?6, ?7)";
+        let insert = "INSERT INTO batches (account, id, status, lane, max_credits, queued, webhook_url, given, node) VALUES (?1, ?2, 'draft', ?3, ?4, ?5, ?6, ?7, ?8)";
         sql.execute(
             insert,
-            &[&caller.account, id, lane, max_credits, &count, webhook_url, &serde_json::to_string(given)?],
+            &[&caller.account, id, lane, max_credits, &count, webhook_url, &serde_json::to_string(given)?, &node],
         )?;
         sql.execute("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, spec])?;
     }
     Ok(admitted)
 }
 
+/// A node that was taken for dead, and whose draft was cleared away, adds no more to it.
+fn insert_all(sql: &mut dyn Sql, new: &NewBatch, rows: &[(String, Arc<str>, String)]) -> Result<()> {
+    let hold = "UPDATE batches SET status = status WHERE account = ?1 AND id = ?2";
+    let is_there = sql.execute(hold, &[&new.caller.account, &new.id])? > 0;
+    rows.iter().filter(|_| is_there).try_for_each(|row| insert(sql, new, row))
+}
+
 fn insert(sql: &mut dyn Sql, new: &NewBatch, (id, object, input): &(String, Arc<str>, String)) -> Result<()> {
     let insert = "INSERT INTO runs (account, id, agent, batch, status, lane, waiting, attempt, recoveries, object)
         VALUES (?1, ?2, ?3, ?4, 'queued', ?5, 1, 0, 0, ?6)";
-    sql.execute(insert, &[&new.caller.account, id, &new.given.agent, &new.id, &new.lane, object])?;
-    sql.execute("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, input]).map(drop)
+    sql.send(insert, &[&new.caller.account, id, &new.given.agent, &new.id, &new.lane, object])?;
+    sql.send("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, input])
 }
 
 fn publish(sql: &mut dyn Sql, new: &NewBatch) -> Result<Created> {
     let admitted = admit(sql, &new.caller, &new.id, new.idempotency.as_ref())?;
     if matches!(admitted, Created::New { .. }) {
         let update = "UPDATE batches SET status = 'running', stop = CASE WHEN max_credits = 0 THEN 'budget' END WHERE account = ?1 AND id = ?2";
-        sql.execute(update, &[&new.caller.account, &new.id])?;
+        if sql.execute(update, &[&new.caller.account, &new.id])? == 0 {
+            return Err(StoreError("a batch was cleared away while its node was paused".into()));
+        }
     }
     Ok(admitted)
 }
@@ -109,6 +119,9 @@ fn erase(sql: &mut dyn Sql, account: &str, id: &str) -> Result<()> {
 
 /// Clears away the batches that a dead server never acknowledged.
 pub(crate) fn erase_drafts(sql: &mut dyn Sql) -> Result<()> {
-    let drafts = sql.all::<(String, String)>("SELECT account, id FROM batches WHERE status = 'draft'", &[])?;
+    let drafts = sql.all::<(String, String)>(
+        &format!("SELECT account, id FROM batches WHERE status = 'draft' AND node {IS_GONE}"),
+        &[],
+    )?;
     drafts.iter().try_for_each(|(account, id)| erase(sql, account, id))
 }

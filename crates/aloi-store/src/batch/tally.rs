@@ -30,7 +30,11 @@ impl Change {
 pub(crate) fn count(sql: &mut dyn Sql, account: &str, change: &Change) -> Result<()> {
     let Change { batch, runs, from, to, usage, error, stops } = change;
     let (from, to) = (from.name(), to.name());
-    let moved = if from == to { String::new() } else { format!(", {from} = {from} - {runs}, {to} = {to} + {runs}") };
+    let moved = if from == to {
+        ", queued = queued + 0 * ?7".into()
+    } else {
+        format!(", {from} = {from} - ?7, {to} = {to} + ?7")
+    };
     let update = format!(
         "UPDATE batches SET calls = calls + ?3, input_tokens = input_tokens + ?4, output_tokens = output_tokens + ?5,
         credits = credits + ?6, stop = COALESCE(stop, CASE WHEN credits + ?6 >= max_credits THEN 'budget' END) {moved}
@@ -38,12 +42,12 @@ pub(crate) fn count(sql: &mut dyn Sql, account: &str, change: &Change) -> Result
     );
     let left = sql.one::<i64>(
         &update,
-        &[&account, batch, &usage.calls, &usage.input_tokens, &usage.output_tokens, &usage.credits],
+        &[&account, batch, &usage.calls, &usage.input_tokens, &usage.output_tokens, &usage.credits, runs],
     )?;
     for (cause, _) in error.iter().flat_map(Cause::of) {
         let add = "INSERT INTO batch_failures (batch, cause, count) VALUES (?1, ?2, ?3)
             ON CONFLICT (batch, cause) DO UPDATE SET count = batch_failures.count + ?3";
-        sql.execute(add, &[batch, &serde_json::to_string(&cause)?, runs])?;
+        sql.send(add, &[batch, &serde_json::to_string(&cause)?, runs])?;
     }
     if *stops {
         let update = "UPDATE batches SET stop = 'refusal', error = ?3 WHERE account = ?1 AND id = ?2 AND stop IS NULL";
@@ -53,7 +57,7 @@ pub(crate) fn count(sql: &mut dyn Sql, account: &str, change: &Change) -> Result
         let update = "UPDATE batches SET status = CASE WHEN stop = 'cancel' THEN 'cancelled' ELSE 'finished' END, finished_at = ?3
             WHERE account = ?1 AND id = ?2 AND status = 'running' RETURNING webhook_url";
         if let Some(url) = sql.one::<Option<String>>(update, &[&account, batch, &now()])?.flatten() {
-            webhooks::enqueue(sql, batch, &NewWebhook::to(&account.into(), &url))?;
+            webhooks::enqueue(sql, batch, &NewWebhook::to(&account.into(), &url), None)?;
         }
     }
     Ok(())
@@ -63,13 +67,13 @@ impl Store {
     /// No call of the batch starts from now on. Gives the runs that a worker has in hand.
     pub async fn cancel_batch(&self, account: &Arc<str>, id: &str) -> Result<Vec<String>> {
         let (account, id) = (Arc::clone(account), id.to_owned());
-        self.write(move |sql| {
+        self.write_for(Some(Arc::clone(&account)), move |sql| {
             sql.execute(
                 "UPDATE batches SET stop = 'cancel' WHERE account = ?1 AND id = ?2 AND status = 'running'",
                 &[&account, &id],
             )?;
             sql.all(
-                "SELECT id FROM runs WHERE account = ?1 AND batch = ?2 AND status = 'running' AND waiting = 0",
+                "UPDATE runs SET cancelling = 1 WHERE account = ?1 AND batch = ?2 AND node IS NOT NULL RETURNING id",
                 &[&account, &id],
             )
         })
@@ -82,7 +86,7 @@ impl Store {
             AND EXISTS (SELECT 1 FROM runs WHERE runs.account = batches.account AND runs.lane = batches.lane AND waiting = 1) LIMIT 1";
         let stopped = self.read(|sql| sql.one::<(String, String, String, String)>(query, &[])).await?;
         let Some((account, batch, lane, stop)) = stopped else { return Ok(Vec::new()) };
-        self.write(move |sql| {
+        self.write_for(Some(account.as_str().into()), move |sql| {
             let query = "SELECT id FROM runs WHERE account = ?1 AND lane = ?2 AND waiting = 1 ORDER BY id LIMIT ?3";
             let ids = sql.all::<String>(query, &[&account, &lane, &DRAINED_AT_ONCE])?;
             let (error, mut ended, mut started) = ((stop == "budget").then(RunError::budget_exceeded), Vec::new(), 0);
@@ -92,7 +96,7 @@ impl Store {
                 started += u64::from(run.status == Status::Running);
                 let object = Run { status, error: error.clone(), finished_at: Some(now()), ..run.parse()? }.to_text();
                 let update = "UPDATE runs SET waiting = 0, status = ?3, error_code = ?4, object = ?5 WHERE account = ?1 AND id = ?2";
-                sql.execute(update, &[&account, &id, &status.name(), &error.as_ref().map(|error| error.code.to_string()), &object.json])?;
+                sql.send(update, &[&account, &id, &status.name(), &error.as_ref().map(|error| error.code.to_string()), &object.json])?;
                 ended.push((id, object));
             }
             for (from, runs) in [(Status::Running, started), (Status::Queued, ended.len() as u64 - started)].into_iter().filter(|(_, runs)| *runs > 0) {

@@ -2,6 +2,18 @@
 
 INSERT INTO store (version, probes) VALUES (0, 0);
 
+-- The servers at work, each with the end of its lease in milliseconds since 1970.
+CREATE TABLE nodes (
+    id TEXT PRIMARY KEY,
+    expires_at BIGINT NOT NULL
+) {clustered};
+
+-- The models whose host has lately said that they have no structured output.
+CREATE TABLE unstructured (
+    model TEXT PRIMARY KEY,
+    expires_at BIGINT NOT NULL
+) {clustered};
+
 CREATE TABLE accounts (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
@@ -39,6 +51,11 @@ CREATE TABLE runs (
     attempt BIGINT NOT NULL,
     -- Crashes that the run was in hand for, since its last step.
     recoveries BIGINT NOT NULL,
+    -- The node that has the run in hand.
+    node TEXT,
+    steps BIGINT NOT NULL DEFAULT 0,
+    -- 1 once a cancel was asked for, which the run's node has yet to act on.
+    cancelling BIGINT NOT NULL DEFAULT 0,
     object TEXT NOT NULL,
     PRIMARY KEY (account, id)
 );
@@ -46,6 +63,7 @@ CREATE INDEX runs_by_status ON runs (account, status, id);
 CREATE INDEX runs_by_agent ON runs (account, agent, id) WHERE agent IS NOT NULL;
 CREATE INDEX runs_by_batch ON runs (account, batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX runs_by_error ON runs (account, error_code, id) WHERE error_code IS NOT NULL;
+CREATE INDEX runs_in_hand ON runs (node) WHERE node IS NOT NULL;
 CREATE INDEX runs_waiting ON runs (account, lane, id) WHERE waiting = 1;
 
 -- Apart from its run, whose row is rewritten at each step. A batch's runs have only their input here, and the rest
@@ -65,8 +83,9 @@ CREATE TABLE steps (
 CREATE TABLE batches (
     account TEXT NOT NULL,
     id TEXT NOT NULL,
-    -- `draft` while its runs are being written.
+    -- `draft` while `node` is writing its runs.
     status TEXT NOT NULL,
+    node TEXT NOT NULL,
     lane TEXT NOT NULL,
     -- Why no call may start: `cancel`, `budget`, or `refusal` with its error.
     stop TEXT,
@@ -145,9 +164,12 @@ CREATE TABLE webhooks (
     lane TEXT NOT NULL,
     url TEXT NOT NULL,
     attempts BIGINT NOT NULL,
-    -- Milliseconds since 1970; null while it is being sent.
-    due_at BIGINT
+    -- The node that is sending it.
+    node TEXT,
+    -- Milliseconds since 1970. While it is being sent, when that attempt is taken for lost.
+    due_at BIGINT NOT NULL
 );
+CREATE INDEX webhooks_in_hand ON webhooks (node) WHERE node IS NOT NULL;
 CREATE INDEX webhooks_due ON webhooks (due_at);
 CREATE INDEX webhooks_by_lane ON webhooks (account, lane, due_at);
 
