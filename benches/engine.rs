@@ -35,7 +35,7 @@ struct Args {
 async fn main() -> Result<()> {
     let args = Args::parse();
     let model = LocalModel::new(&args.model, Hub::new(None, http_client, Arc::new(()))?)?;
-    model.slot().await?;
+    model.slot(false).await?;
     let client = http_client().build()?;
     let mut totals = [(Duration::ZERO, 0); 2];
     let tasks = std::fs::read_to_string(&args.tasks)?;
@@ -45,7 +45,14 @@ async fn main() -> Result<()> {
         let schema = Arc::new(Schema::from_value(&task["schema"])?);
         let messages = vec![Message { role: Role::User, text: task["input"].as_str().context("no input")?.into() }];
         let (temperature, max_output_tokens) = (Some(0.0), Some(MAX_TOKENS));
-        let request = Request { instructions: "", messages, schema: Some(&schema), temperature, max_output_tokens };
+        let request = Request {
+            instructions: "",
+            messages,
+            schema: Some(&schema),
+            temperature,
+            max_output_tokens,
+            ..Request::default()
+        };
 
         let started = Instant::now();
         let tokens = model.call(&request, None).await?.usage.context("no usage")?.output_tokens;

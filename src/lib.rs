@@ -50,6 +50,8 @@ enum Command {
     Credits(credits::Command),
     #[command(subcommand)]
     Db(db::Command),
+    #[command(name = aloi_source::pdf::COMMAND, hide = true)]
+    ReadPdf,
 }
 
 /// The exit status of a command that ran.
@@ -78,6 +80,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let config = || Ok(Config::load(config.as_deref())?);
     let catalog = || Ok(Catalog::new(config()?, Arc::new(progress::Bar::default()))?);
     let result: Result<Status> = match command {
+        Command::ReadPdf => aloi_source::pdf::serve().map(|()| Status::Conforms).map_err(Into::into),
         Command::Db(command) => db::run(command),
         Command::Check(args) => check::run(&args),
         Command::Extract(args) => catalog().and_then(|catalog| extract::run(args, &catalog)),

@@ -1,6 +1,8 @@
 """Measures aloi at size: `python3 benches/scale [NAME…]`, after `cargo build --release`."""
 
 import collections
+import concurrent.futures
+import contextlib
 import json
 import os
 import resource
@@ -24,6 +26,7 @@ from rig import (
     new_key,
     node,
     peak_megabytes,
+    postgres_cpu_seconds,
     serve,
 )
 
@@ -141,7 +144,41 @@ def batch() -> None:
         )
 
 
+def nodes() -> None:
+    """Needs PostgreSQL: run it under `pg_virtualenv -o fsync=on`."""
+    url = "postgres://{PGUSER}:{PGPASSWORD}@{PGHOST}:{PGPORT}/{PGDATABASE}?sslmode=disable".format_map(os.environ)
+    body = json.dumps({"input": INPUTS[0]["input"], **DIRECT}).encode()
+
+    def work(client: Client) -> None:
+        own = Client(client.port, client.key)
+        for _ in range(400):
+            assert own.call("/v1/runs?wait=30", body)["status"] == "succeeded"
+
+    def drain(client: Client) -> str:
+        started, batch = time.perf_counter(), client.call("/v1/batches", {"inputs": INPUTS[:10_000], **DIRECT})
+        assert client.call(f"/v1/batches/{batch['id']}?wait=300")["counts"]["succeeded"] == 10_000
+        return f"{time.perf_counter() - started:.1f} s"
+
+    with folder(lambda _: GOOD, database=url) as place:
+        for count in (1, 2):
+            with contextlib.ExitStack() as stack, concurrent.futures.ThreadPoolExecutor(32) as pool:
+                pids, clients = zip(*(stack.enter_context(node(place)) for _ in range(count)), strict=True)
+                before = postgres_cpu_seconds()
+                list(pool.map(work, clients * (32 // count)))
+                own, database = (
+                    1e6 * cpu / 12_800 for cpu in (sum(map(cpu_seconds, pids)), postgres_cpu_seconds() - before)
+                )
+                print(f"{count} nodes: {own:.0f} µs of CPU a run in aloi, and {database:.0f} in PostgreSQL")
+        with node(place) as (_, client):
+            print("10,000 waiting runs, claimed and run:", drain(client))
+            copies = """INSERT INTO runs (account, id, status, lane, waiting, attempt, recoveries, object)
+                SELECT account, 'run_00' || n, status, lane, 0, 1, 0, object
+                FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 1000000) n; CHECKPOINT"""
+            subprocess.run(["psql", "--quiet", "--command", copies], check=True)
+            print("the same, with a million finished runs:", drain(client))
+
+
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-for measure in (waiting, history, turns, bulk, throttled, batch):
-    if measure.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+for measure in (waiting, history, turns, bulk, throttled, batch, nodes):
+    if measure.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and (measure is not nodes or "PGDATA" in os.environ)):
         measure()

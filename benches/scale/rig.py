@@ -54,11 +54,11 @@ def serve(respond: Responder) -> str:
 
 
 @contextlib.contextmanager
-def folder(respond: Responder, provider: str = "") -> Iterator[Path]:
+def folder(respond: Responder, provider: str = "", database: str = "sqlite://aloi.db") -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
         top = "default_model = 'fake/m'\noutbound.allow = ['127.0.0.1']\nshutdown_grace = 0\n"
         section = f"[providers.fake]\nkind = 'openai-chat'\nbase_url = '{serve(respond)}'\n{provider}"
-        Path(name, "aloi.toml").write_text(top + section)
+        Path(name, "aloi.toml").write_text(f"database = '{database}'\n{top}{section}")
         yield Path(name)
 
 
@@ -69,6 +69,12 @@ def cpu_seconds(pid: int) -> float:
 
 def peak_megabytes(pid: int) -> int:
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
+
+
+def postgres_cpu_seconds() -> float:
+    """Of the server that PGDATA names, with the processes that it has started."""
+    pid = int(Path(os.environ["PGDATA"], "postmaster.pid").read_text().split()[0])
+    return sum(map(cpu_seconds, [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]))
 
 
 class Client:

@@ -13,7 +13,7 @@ use crate::{Status, progress};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Many records")]
 pub(super) struct Bulk {
-    /// JSON Lines of {"id", "input"} (- for standard input), CSV, xlsx, or files and folders of one text each
+    /// JSON Lines of {"id", "input"} (- for standard input), CSV, xlsx, or texts, PDFs and images, alone or in folders
     #[arg(long, value_name = "PATH", num_args = 1..)]
     input: Vec<PathBuf>,
 

@@ -64,7 +64,7 @@ pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
     let scored = crate::block_on(async {
         for model in models {
             bar.set_message(model.id.clone());
-            let spec = Spec::new(String::new(), None, model, settings.clone());
+            let spec = Spec::new(Default::default(), None, model, settings.clone());
             scores.push(evaluate(&cases, &spec, args.concurrency.get(), catalog, || bar.inc(1)).await?);
         }
         anyhow::Ok(())

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::sync::Arc;
 
-use aloi_run::{ErrorCode, RunError, Spec};
+use aloi_run::{ErrorCode, RunError, Settings, Spec};
 use aloi_runtime::Catalog;
 use aloi_schema::Reason;
 use anyhow::Result;
@@ -33,6 +33,10 @@ pub(crate) struct Args {
     #[arg(long, alias = "fallback-model", value_name = "ID,…", value_delimiter = ',')]
     fallback_models: Vec<String>,
 
+    /// Also say where each value stands in the source; prints {"json", "evidence"}
+    #[arg(long)]
+    evidence: bool,
+
     /// The text to read [default: standard input]
     #[arg(conflicts_with = "input")]
     text: Option<String>,
@@ -46,22 +50,30 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args, catalog: &Catalog) -> Result<Status> {
     let schema = Some(Arc::new(args.shape.schema()?));
-    let settings = args.run.settings()?;
+    let settings = Settings { evidence: args.evidence, ..args.run.settings()? };
     let model = catalog.choose(args.model.as_deref().unwrap_or(catalog.default_model()))?;
     let fallbacks = args.fallback_models.iter().map(|id| catalog.choose(id)).collect::<Result<_, _>>()?;
-    let spec = Spec { fallbacks, ..Spec::new(String::new(), schema, model, settings) };
+    let spec = Spec { fallbacks, ..Spec::new(Default::default(), schema, model, settings) };
     if args.bulk.is_asked() {
         return args.bulk.run(spec, catalog);
     }
     let input = args.text.filter(|text| text != "-").map_or_else(|| read_text(None), Ok)?;
     if input.len() < 256 && std::path::Path::new(&input).is_file() {
-        eprintln!("aloi: reading the words `{input}`, not that file; for the file, write: aloi extract … < {input}");
+        eprintln!("aloi: reading the words `{input}`, not that file; for the file, write: --input {input}");
     }
-    let spec = Spec { input, ..spec };
+    let spec = Spec { input: input.into(), ..spec };
     spec.validate().map_err(as_usage)?;
     let outcome = crate::block_on(aloi_run::run(&spec, catalog))?;
     if let Some(value) = outcome.json() {
-        writeln!(std::io::stdout(), "{}", value.json())?;
+        match &outcome.evidence {
+            Some(evidence) => writeln!(
+                std::io::stdout(),
+                r#"{{"json":{},"evidence":{}}}"#,
+                value.json(),
+                serde_json::to_string(evidence)?
+            )?,
+            None => writeln!(std::io::stdout(), "{}", value.json())?,
+        }
     }
     if let Some(error) = outcome.error() {
         eprintln!("aloi: {error}{}", advice(error).map(|advice| format!(" ({advice})")).unwrap_or_default());

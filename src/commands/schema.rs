@@ -24,7 +24,7 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, catalog: &Catalog) -> Result<Status> {
     let schema = read_schema(&args.file)?;
     let rewrite = schema.rewritten(catalog.dialect(&args.kind)?);
-    let sent = aloi_schema::parse_value(rewrite.schema.as_ref().map_or(schema.text(), |sent| sent.get()))?;
+    let sent = aloi_schema::parse_value(rewrite.schema.as_ref().map_or(schema.shown().1, |sent| sent.get()))?;
     writeln!(std::io::stdout(), "{sent:#}")?;
     let how = match rewrite.mode {
         Mode::Strict => "strict: the host holds the model to this schema",

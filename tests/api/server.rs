@@ -84,6 +84,7 @@ impl Server {
             "{top}\ndefault_model = 'acme/m1'\noutbound.allow = ['127.0.0.1/32']
             [providers.acme]\nkind = '{kind}'\nbase_url = '{}'\napi_key_env = 'ACME_KEY'\n{provider}
             [models.'acme/dear']\ninput_price = 1500000\noutput_price = 2000001
+            pdf = true\nimages = true
             [models.'acme/plain']\nstructured_output = false",
             host.base_url()
         );
@@ -191,6 +192,13 @@ impl std::ops::Deref for Server {
         &self.client
     }
 }
+
+pub fn file_part(name: &str, bytes: &[u8]) -> Value {
+    json!({"type": "file", "name": name, "data": base64::Engine::encode(&base64::prelude::BASE64_STANDARD, bytes)})
+}
+
+pub const PDF: &[u8] = include_bytes!("../documents/chromium.pdf");
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0";
 
 /// A tool named `lookup`, which takes an `id`.
 pub fn lookup(service: &FakeHost) -> Value {

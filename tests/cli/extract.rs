@@ -69,7 +69,7 @@ fn a_key_never_chooses_the_model_and_a_variable_does() {
     assert!(models[0]["id"].as_str().unwrap().starts_with("local/"));
     assert_eq!(
         models[1],
-        json!({"id": "acme/plain", "structured_output": false, "input_price": 5, "output_price": 1_000_000})
+        json!({"id": "acme/plain", "structured_output": false, "pdf": false, "images": false, "input_price": 5, "output_price": 1_000_000})
     );
     assert_eq!(folder.variable("ALOI_DEFAULT_MODEL", "acme/m2").run(&["models", "--json"]).lines()[0]["id"], "acme/m2");
 }

@@ -101,10 +101,14 @@ fn a_folder_gives_a_record_for_each_file_but_the_jobs_own() {
         .write("mail/b.txt", "b")
         .write("mail/old/a.eml", "a")
         .write("mail/.hidden", "x")
-        .write("mail/c.png", b"\x89PNG\0");
+        .write("mail/c.png", b"PK\0");
     assert_eq!(
         read(&folder, &["mail"]),
-        json!([["mail/b.txt", "b"], ["mail/c.png", "mail/c.png: it is not a text file"], ["mail/old/a.eml", "a"]])
+        json!([
+            ["mail/b.txt", "b"],
+            ["mail/c.png", "c.png is not text, a PDF, or a PNG, JPEG or WebP image"],
+            ["mail/old/a.eml", "a"]
+        ])
     );
     for _ in 0..2 {
         assert!(

@@ -4,7 +4,7 @@ use aloi_fake_host::{Answer, FakeHost};
 use aloi_runtime::Config;
 use serde_json::{Value, json};
 
-use crate::server::{KINDS, Server, eventually, looking_up, lookup, order};
+use crate::server::{KINDS, PDF, PNG, Server, eventually, file_part, looking_up, lookup, order};
 use crate::service::Service;
 use crate::support::{Folder, SENTENCE, finish};
 use crate::{data, interpreter, run_script};
@@ -22,6 +22,7 @@ async fn requests_have_the_types_of_the_official_sdks() {
         let service = FakeHost::scripted([Answer::raw(200, "found")]);
         let server = Server::of_kind(kind, &host, "", "").await;
         server.run(order(json!({"instructions": "Be exact.", "max_output_tokens": 99, "tools": [lookup(&service)], "fallback_models": ["acme/dear"]}))).await;
+        server.run(json!({"model": "acme/dear", "input": [file_part("a.pdf", PDF), file_part("b.png", PNG)]})).await;
         requests.extend(host.received().into_iter().map(|request| json!({"kind": kind, "body": request.body})));
     }
     let script = "request_types.py";

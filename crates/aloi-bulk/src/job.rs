@@ -15,7 +15,7 @@ use crate::journal::{Header, Journal};
 use crate::output::{Output, publish};
 use crate::records::{Record, extension};
 use crate::table::MAX_SHEET_RECORDS;
-use crate::{Line, Source, Summary};
+use crate::{Columns, Line, Source, Summary};
 
 /// Records that are read before their turn.
 const READ_AHEAD: usize = 64;
@@ -130,7 +130,7 @@ impl Job {
     /// Writes what is left: every result and, among the first `count`, why a record has none.
     fn finish(&self, mut state: State, count: usize) -> Result<(Summary, Option<PathBuf>)> {
         if let Some(path) = &self.source.output {
-            let draft = Output::draft(path, self.spec.schema.as_deref());
+            let draft = Output::draft(path, Columns::new(self.spec.schema.as_deref(), self.spec.settings.evidence));
             state.output = Some(draft.with_context(|| format!("cannot write {}", path.display()))?);
         }
         state.write_ready()?;
@@ -215,7 +215,8 @@ impl Running<'_> {
         }
         let json: Option<Box<RawValue>> = outcome.json().map(to_raw_value).transpose()?;
         let credits = Totals::of(&steps[kept.max(steps.len() - 1)..]).credits;
-        state.keep(index, credits, &Line::new(&id, json.as_deref(), outcome.error(), outcome.usage, &outcome.text))
+        let line = Line::new(&id, json.as_deref(), outcome.error(), outcome.usage, &outcome.text);
+        state.keep(index, credits, &Line { evidence: outcome.evidence.as_deref().map(Into::into), ..line })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use aloi_run::{RunError, Totals};
+use aloi_source::Evidence;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -17,6 +18,8 @@ pub struct Line<'a> {
     /// The model's reply, if the record failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub text: Option<Cow<'a, str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Cow<'a, [Evidence]>>,
     /// On a server, the run and its status.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub run: Option<&'a str>,
@@ -38,6 +41,7 @@ impl<'a> Line<'a> {
             error: error.map(Cow::Borrowed),
             usage,
             text: error.map(|_| text.into()),
+            evidence: None,
             run: None,
             status: None,
         }

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{BufWriter, Read, Stdout, Write};
 use std::path::{Path, PathBuf};
 
-use aloi_schema::Schema;
 use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 
@@ -29,9 +28,9 @@ impl Output {
         Self::Standard(BufWriter::new(std::io::stdout()))
     }
 
-    pub fn draft(path: &Path, schema: Option<&Schema>) -> Result<Self> {
+    pub fn draft(path: &Path, columns: Columns) -> Result<Self> {
         let (file, kind) = (File::create(draft_of(path))?, extension(path));
-        Ok(match (kind.as_str(), Columns::new(schema)) {
+        Ok(match (kind.as_str(), columns) {
             ("csv" | "tsv", columns) => {
                 let mut writer =
                     csv::WriterBuilder::new().delimiter(if kind == "csv" { b',' } else { b'\t' }).from_writer(file);

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use aloi_schema::{Outline, Schema, parse_value};
+use aloi_source::EvidenceStatus;
 use rust_xlsxwriter::{Format, Workbook, XlsxError};
 use serde_json::Value;
 
@@ -13,23 +14,36 @@ const MAX_DIGITS: usize = 15;
 const MAX_CELL_CHARS: usize = 32_767;
 pub(crate) const MAX_SHEET_RECORDS: usize = (1 << 20) - 1;
 
-pub struct Columns(Outline);
+pub struct Columns {
+    outline: Outline,
+    /// Whether a column lists the values that are missing from the source.
+    evidence: bool,
+}
 
 impl Columns {
     /// With no schema, the one field is the answer's text.
-    pub fn new(schema: Option<&Schema>) -> Self {
-        Self(schema.map_or_else(|| Outline { fields: vec![vec!["text".into()]], is_open: false }, Schema::outline))
+    pub fn new(schema: Option<&Schema>, evidence: bool) -> Self {
+        let outline =
+            schema.map_or_else(|| Outline { fields: vec![vec!["text".into()]], is_open: false }, Schema::outline);
+        Self { outline, evidence }
     }
 
     pub fn header(&self) -> Vec<Value> {
-        let own = || self.0.is_open.then_some("other").into_iter().chain(["error", "credits"]);
+        let own = || {
+            self.outline
+                .is_open
+                .then_some("other")
+                .into_iter()
+                .chain(self.evidence.then_some("missing"))
+                .chain(["error", "credits"])
+        };
         let field = |path: &Vec<String>| match path.join(".") {
             name if own().chain(["id"]).any(|own| own.eq_ignore_ascii_case(&name)) => format!("json.{name}"),
             name => name,
         };
         ["id".into()]
             .into_iter()
-            .chain(self.0.fields.iter().map(field))
+            .chain(self.outline.fields.iter().map(field))
             .chain(own().map(String::from))
             .map(Value::from)
             .collect()
@@ -37,17 +51,18 @@ impl Columns {
 
     pub fn row(&self, line: &Line<'_>) -> Vec<Value> {
         let parsed = |json: &str| parse_value(json).unwrap_or_default();
-        let plain = || {
-            line.error
-                .is_none()
-                .then(|| Value::from_iter(line.text.as_deref().map(|text| ("text", text))))
-                .unwrap_or_default()
+        let plain = || match line.error {
+            None => Value::from_iter(line.text.as_deref().map(|text| ("text", text))),
+            Some(_) => Value::Null,
         };
         let (mut row, mut value) =
             (vec![parsed(line.id.get())], line.json.map_or_else(plain, |json| parsed(json.get())));
-        row.extend(self.0.fields.iter().map(|path| take(&mut value, path)));
+        row.extend(self.outline.fields.iter().map(|path| take(&mut value, path)));
         let is_taken = value.as_object().is_some_and(serde_json::Map::is_empty);
-        row.extend(self.0.is_open.then(|| if is_taken { Value::Null } else { value }));
+        row.extend(self.outline.is_open.then(|| if is_taken { Value::Null } else { value }));
+        let missing =
+            line.evidence.iter().flat_map(|all| all.iter()).filter(|entry| entry.status == EvidenceStatus::Missing);
+        row.extend(self.evidence.then(|| missing.map(|entry| &*entry.path).collect::<Vec<_>>().join(", ").into()));
         let unfinished = line.status.filter(|status| *status != "succeeded").map(String::from);
         row.extend([line.error.as_ref().map(ToString::to_string).or(unfinished).into(), line.usage.credits.into()]);
         row

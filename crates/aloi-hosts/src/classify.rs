@@ -177,7 +177,7 @@ impl HostError {
             FailureKind::InputTooLong => "says that the input is too long",
             FailureKind::SchemaUnsupported => "has no structured output on this model",
             FailureKind::SchemaRejected => "refused the schema",
-            FailureKind::Transient | FailureKind::Other => "answered with an error",
+            FailureKind::Transient | FailureKind::InputUnsupported | FailureKind::Other => "answered with an error",
         };
         let status = self.status.map(|status| format!(" (HTTP {status})")).unwrap_or_default();
         format!("{what}{status}: {said}")

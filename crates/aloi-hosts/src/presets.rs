@@ -35,6 +35,8 @@ pub(crate) struct ChatQuirks {
     pub routes: bool,
     /// A turn that called tools must come back with its reasoning, if only an empty one.
     pub needs_reasoning: bool,
+    /// A PDF is a `document_url` part.
+    pub document_url: bool,
 }
 
 const CHAT: Preset = Preset {
@@ -47,7 +49,13 @@ const CHAT: Preset = Preset {
     protocol: &chat::PROTOCOL,
     dialect: Dialect::OpenAi,
     upstreams: &[],
-    chat: ChatQuirks { max_tokens: false, stream_options: true, routes: false, needs_reasoning: false },
+    chat: ChatQuirks {
+        max_tokens: false,
+        stream_options: true,
+        routes: false,
+        needs_reasoning: false,
+        document_url: false,
+    },
 };
 
 const IMITATOR: Preset = Preset { version_path: "/v1", chat: ChatQuirks { max_tokens: true, ..CHAT.chat }, ..CHAT };
@@ -96,7 +104,7 @@ pub const PRESETS: &[Preset] = &[
         base_url: Some("https://api.mistral.ai"),
         api_key_env: &["MISTRAL_API_KEY"],
         dialect: Dialect::Mistral,
-        chat: ChatQuirks { stream_options: false, ..IMITATOR.chat },
+        chat: ChatQuirks { stream_options: false, document_url: true, ..IMITATOR.chat },
         ..IMITATOR
     },
     Preset {

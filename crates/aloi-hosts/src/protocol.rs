@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use aloi_model::{Json, Reply, Request, Round, Stop, Tool, ToolCall, Usage};
 use aloi_schema::{Mode, Rewrite};
+use aloi_source::File;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -107,6 +109,18 @@ impl Call<'_> {
         (!tools.is_empty()).then(|| tools.iter().map(|tool| Declared { tool, parameters, others }).collect())
     }
 
+    /// The content of the message at `index` as a list of parts, if files go with it.
+    pub fn with_files(
+        &self,
+        index: usize,
+        file: impl Fn(&File, String) -> Value,
+        text: impl Fn(&str) -> Value,
+    ) -> Option<Value> {
+        let files = self.request.files.iter().map(|own| file(own, BASE64_STANDARD.encode(&own.bytes)));
+        let has_files = index == self.request.files_at && files.len() > 0;
+        has_files.then(|| files.chain([text(&self.request.messages[index].text)]).collect())
+    }
+
     /// Each earlier round, with the ids that its calls go by.
     pub fn rounds(&self) -> impl Iterator<Item = (&Round<'_>, Vec<String>)> {
         self.request.rounds.iter().enumerate().map(|(number, round)| {
@@ -123,6 +137,10 @@ impl Call<'_> {
 /// Arguments as the object that some protocols need, whatever the model wrote.
 pub(crate) fn as_object(arguments: &str) -> Value {
     aloi_schema::parse_value(arguments).ok().filter(Value::is_object).unwrap_or_else(|| serde_json::json!({}))
+}
+
+pub(crate) fn data_url(file: &File, base64: &str) -> String {
+    format!("data:{};base64,{base64}", file.media.name())
 }
 
 pub(crate) fn text_of(value: &Value) -> String {

@@ -30,7 +30,7 @@ impl Grammars {
     /// A schema that `llguidance` cannot compile is left to the prompt, under the grammar of any object.
     pub fn matcher(&self, schema: &Schema) -> Matcher {
         let compile = || {
-            let mut relaxed = schema.value().clone();
+            let mut relaxed = schema.shown().0.clone();
             relax(&mut relaxed, true);
             let matcher = stacker::grow(STACK_BYTES, || self.compile(relaxed));
             let matcher = if matcher.is_error() { self.any_object() } else { matcher };

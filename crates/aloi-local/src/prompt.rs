@@ -66,10 +66,11 @@ impl Task {
 /// The schema as a list of fields, or as it is where a list would hide something. A list leaves out the root's
 /// description, which small models copy into their values.
 fn outline(schema: &Schema) -> String {
-    let mut list = Outline { root: schema.value(), text: "Fields:\n".into(), limit: 4 * schema.text().len() };
-    match list.fields(schema.value(), 0) {
-        Some(()) if list.text.contains("\n- ") => list.text,
-        _ => format!("JSON Schema: {}\n", schema.text()),
+    let (root, text) = schema.shown();
+    let mut list = Outline { root, text: "Fields:\n".into(), limit: 4 * text.len() };
+    match list.fields(root, 0) {
+        Some(()) if list.text.contains("\n- ") => schema.root_rules().fold(list.text, |list, rule| list + &rule + "\n"),
+        _ => format!("JSON Schema: {text}\n"),
     }
 }
 

@@ -35,7 +35,7 @@ pub(crate) async fn turn(
             write!(situation, "\n\nResult of {} {}: {}", answered.call.name, answered.call.arguments, answered.result);
     }
     messages.push(Message { role: Role::User, text: situation.as_str().into() });
-    let plain = Request { messages, rounds: Vec::new(), tools: Vec::new(), ..*request };
+    let plain = Request { messages, rounds: Vec::new(), tools: Vec::new(), files: Vec::new(), ..*request };
     let choice = model.generate(choosing(request, &situation)?, None).await?;
     let name = parse_value(&choice.text).unwrap_or_default()["tool"].take();
     let mut spent = choice.usage;

@@ -37,6 +37,9 @@ pub struct Request<'a> {
     pub instructions: &'a str,
     /// Ends on a user's message.
     pub messages: Vec<Message<'a>>,
+    /// PDFs and images that go with the message at `files_at`, before its text.
+    pub files: Vec<&'a aloi_source::File>,
+    pub files_at: usize,
     /// What has happened since.
     pub rounds: Vec<Round<'a>>,
     /// Never together with a schema.
@@ -144,6 +147,7 @@ pub enum FailureKind {
     SchemaRejected,
     SchemaUnsupported,
     InputTooLong,
+    InputUnsupported,
     Key,
     Quota,
     Other,

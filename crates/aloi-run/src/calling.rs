@@ -9,7 +9,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use tokio::time::{Instant, sleep, timeout_at};
 
 use crate::machine::{GARBLED, refusal};
-use crate::{Call, CallKind, Halt, Journal, ModelChoice, Models, Requested, Spec, Step, TextEvent, prompt};
+use crate::{Call, CallKind, Halt, Journal, ModelChoice, Models, Requested, Spec, Step, TextEvent, evidence, prompt};
 
 /// A turn that asks for more has run away.
 const MAX_TOOL_CALLS: usize = 64;
@@ -32,8 +32,14 @@ pub(crate) async fn call(
     if kind == CallKind::Turn && !spec.text(steps).is_empty() {
         journal.text(TextEvent::Reset);
     }
-    let (request, started, streamed) = (prompt::request(spec, steps, kind, &choice.id), Instant::now(), String::new());
-    let mut call = Calling { spec, choice, dialect: None, kind, request, allowed, started, streamed };
+    let request = match prompt::request(spec, steps, kind, choice) {
+        Ok(request) => request,
+        Err(Failure { kind: cause, message, .. }) => {
+            return Step::Failed { kind, model: choice.id.clone(), cause, message, duration_ms: 0 };
+        }
+    };
+    let (started, streamed) = (Instant::now(), String::new());
+    let mut call = Calling { spec, steps, choice, dialect: None, kind, request, allowed, started, streamed };
     let result = tokio::select! {
         biased;
         halt = halted => Err(Interruption::Halt(halt)),
@@ -55,6 +61,7 @@ impl From<Failure> for Interruption {
 
 struct Calling<'a> {
     spec: &'a Spec,
+    steps: &'a [Step],
     choice: &'a ModelChoice,
     dialect: Option<Dialect>,
     kind: CallKind,
@@ -137,7 +144,9 @@ impl Calling<'_> {
                     Some(schema) => Some(judge(schema, self.dialect, &reply).await),
                     None => None,
                 };
-                Step::Served(self.billed(reply, verdict))
+                let mut call = self.billed(reply, verdict);
+                self.add_evidence(&mut call);
+                Step::Served(call)
             }
             Err(Interruption::Failure(Failure { kind: cause, message, .. })) => {
                 let (model, duration_ms) = (self.choice.id.clone(), self.duration_ms());
@@ -148,6 +157,18 @@ impl Calling<'_> {
                     (!streamed.is_empty()).then_some(Reply { text: streamed, stop: Stop::Length, ..Reply::default() });
                 Step::Halted { halt, cut_off: reply.map(|reply| self.billed(reply, None)) }
             }
+        }
+    }
+
+    fn add_evidence(&self, call: &mut Call) {
+        let schema = self.request.schema.filter(|schema| self.spec.settings.evidence || schema.demands_evidence());
+        let Some((schema, value)) = schema.zip(call.value.as_ref()) else { return };
+        let weigh = || evidence::weigh(self.spec, self.steps, schema, value);
+        let is_server =
+            tokio::runtime::Handle::current().runtime_flavor() == tokio::runtime::RuntimeFlavor::MultiThread;
+        match if is_server { tokio::task::block_in_place(weigh) } else { weigh() } {
+            Ok(evidence) => call.evidence = self.spec.settings.evidence.then_some(evidence),
+            Err(rejection) => (call.value, call.rejection) = (None, Some(rejection)),
         }
     }
 
@@ -181,6 +202,7 @@ impl Calling<'_> {
             duration_ms: self.duration_ms(),
             rejection,
             value,
+            evidence: None,
         }
     }
 

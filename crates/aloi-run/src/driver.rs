@@ -9,7 +9,7 @@ use aloi_model::{Failure, Model};
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep};
 
-use crate::{Halt, Next, NoTools, Outcome, Spec, Step, Toolbox, calling, next, tools};
+use crate::{Halt, Next, NoTools, Outcome, Spec, Step, Toolbox, calling, documents, next, tools};
 
 /// The models that runs may call.
 pub trait Models: Sync {
@@ -87,6 +87,8 @@ pub async fn drive<J: Journal>(
             Next::Call { kind, model } => {
                 calling::call((spec, steps), (kind, spec.model_at(model)), allowed, models, journal, &mut halted).await
             }
+            // Each file has a limit of its own, and the wait for a reader does not count.
+            Next::ReadFiles => unless_stopped(Box::pin(documents::read(spec)), Duration::MAX, &mut halted).await,
             Next::ListTools => {
                 let listing = Box::pin(async {
                     let tools = toolbox.list().await;

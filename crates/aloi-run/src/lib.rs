@@ -3,7 +3,9 @@
 
 mod calling;
 mod cause;
+mod documents;
 mod driver;
+mod evidence;
 mod machine;
 mod outcome;
 mod price;

@@ -14,6 +14,8 @@ pub enum Next {
         kind: CallKind,
         model: usize,
     },
+    /// Take the text of the input's files.
+    ReadFiles,
     /// Ask the run's tool servers what they offer.
     ListTools,
     /// Make the last turn's tool calls that have no result yet.
@@ -28,7 +30,8 @@ pub fn next(spec: &Spec, steps: &[Step]) -> Next {
     for step in steps {
         let stage = if matches!(decision, Ok(CallKind::Turn)) { CallKind::Turn } else { CallKind::Format };
         decision = match step {
-            Step::Listed { tools: Ok(_), .. } => decision,
+            Step::Read { layers: Ok(_) } | Step::Listed { tools: Ok(_), .. } => decision,
+            Step::Read { layers: Err(error) } => Err(Ending::Failed(error.clone())),
             Step::Listed { tools: Err(message), .. } => Err(failed(ErrorCode::ToolUnavailable, message)),
             Step::Tool(_) => {
                 unanswered -= 1;
@@ -48,12 +51,14 @@ pub fn next(spec: &Spec, steps: &[Step]) -> Next {
         }
     }
     match decision {
-        Ok(_) if spec.tools.need_listing && steps.is_empty() => Next::ListTools,
+        Ok(_) if steps.is_empty() && spec.input.files().next().is_some() => Next::ReadFiles,
+        Ok(_) if spec.tools.need_listing && matches!(steps, [] | [Step::Read { .. }]) => Next::ListTools,
         Ok(_) if unanswered > 0 => Next::RunTools,
         Ok(kind) => Next::Call { kind, model },
         Err(ending) => {
             let (model, text) = (spec.model_at(model).id.clone(), spec.text(steps).to_owned());
-            Next::Finish(Outcome { ending, model, text, usage: Totals::of(steps) })
+            let evidence = steps.last().and_then(Step::call).and_then(|call| call.evidence.clone());
+            Next::Finish(Outcome { ending, model, text, evidence, usage: Totals::of(steps) })
         }
     }
 }
@@ -115,6 +120,7 @@ fn code_of(cause: FailureKind) -> ErrorCode {
     match cause {
         FailureKind::SchemaRejected => ErrorCode::OutputSchemaRejected,
         FailureKind::SchemaUnsupported => ErrorCode::OutputSchemaUnsupported,
+        FailureKind::InputUnsupported => ErrorCode::InputUnsupported,
         FailureKind::InputTooLong => ErrorCode::InputTooLong,
         FailureKind::Transient | FailureKind::Key | FailureKind::Quota | FailureKind::Other => ErrorCode::ProviderError,
     }

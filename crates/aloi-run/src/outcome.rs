@@ -14,6 +14,8 @@ pub struct Outcome {
     pub model: String,
     /// The agent's answer or, in direct mode, the last raw reply. It is kept however the run ends.
     pub text: String,
+    /// For a conforming output, if it was asked for.
+    pub evidence: Option<Vec<aloi_source::Evidence>>,
     pub usage: Totals,
 }
 

@@ -3,18 +3,24 @@
 
 use std::borrow::Cow;
 
-use aloi_model::{AnsweredCall, Message, Request, Role, Round};
+use aloi_model::{AnsweredCall, Failure, Message, Request, Role, Round};
 use aloi_schema::{Reason, Rejection};
 
-use crate::{CallKind, OutputMode, Spec, Step, answered, tools};
+use crate::{CallKind, ModelChoice, OutputMode, Spec, Step, answered, documents, tools};
 
 /// How much of a runaway reply its correction is shown. More would only lead the model down the same path.
 const RUNAWAY_CHARS: usize = 400;
 
-pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind, model: &str) -> Request<'a> {
-    let (rounds, is_turn) = (rounds(steps, model), kind == CallKind::Turn);
+pub(crate) fn request<'a>(
+    spec: &'a Spec,
+    steps: &'a [Step],
+    kind: CallKind,
+    model: &ModelChoice,
+) -> Result<Request<'a>, Failure> {
+    let (rounds, is_turn) = (rounds(steps, &model.id), kind == CallKind::Turn);
+    let (input, files) = documents::for_model(spec, steps, model)?;
     let task = if is_turn || spec.settings.output_mode == OutputMode::Direct {
-        Cow::Borrowed(spec.input.as_str())
+        input
     } else {
         let result = |answered: &AnsweredCall<'_>| {
             format!(
@@ -28,7 +34,7 @@ pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind, mod
         Cow::Owned(format!(
             "<input>\n{}\n</input>\n\n{results}<answer>\n{}\n</answer>\n\nGive this answer as JSON. Add nothing that is not in \
              {sources}.",
-            spec.input,
+            input,
             spec.text(steps),
         ))
     };
@@ -41,7 +47,9 @@ pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind, mod
         messages.push(Message { role: Role::Assistant, text: shown_reply(&call.text, rejection.reason) });
         messages.push(Message { role: Role::User, text: correction(rejection).into() });
     }
-    Request {
+    Ok(Request {
+        files,
+        files_at: spec.history.len(),
         instructions: &spec.settings.instructions,
         messages,
         rounds: if is_turn { rounds } else { Vec::new() },
@@ -55,7 +63,7 @@ pub(crate) fn request<'a>(spec: &'a Spec, steps: &'a [Step], kind: CallKind, mod
         schema: spec.schema.as_ref().filter(|_| !is_turn),
         temperature: spec.settings.temperature,
         max_output_tokens: spec.settings.max_output_tokens,
-    }
+    })
 }
 
 fn rounds<'a>(steps: &'a [Step], model: &str) -> Vec<Round<'a>> {
@@ -91,6 +99,6 @@ fn correction(rejection: &Rejection) -> String {
         _ => format!("That reply cannot be used: {}.", rejection.message),
     };
     format!(
-        "{fault}\n\nRead the source again and reply with the whole JSON object alone. Never make up a value to fit."
+        "{fault}\n\nRead the source again and reply with the whole JSON object alone. Never make up or adjust a value to fit."
     )
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use aloi_model::{Role, Tool};
 use aloi_schema::Schema;
+use aloi_source::Input;
 use serde::{Deserialize, Serialize};
 
 use crate::Prices;
@@ -13,7 +14,7 @@ use crate::Prices;
 pub struct Spec {
     /// The conversation before the input, if the caller brings one.
     pub history: Vec<(Role, String)>,
-    pub input: String,
+    pub input: Input,
     pub schema: Option<Arc<Schema>>,
     pub model: ModelChoice,
     /// Tried in order, each from the stage at which the one before failed.
@@ -33,12 +34,17 @@ pub struct Tools {
 }
 
 /// A model, with what was true of it when the run was created.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelChoice {
     pub id: String,
     pub prices: Prices,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_tokens: Option<u64>,
+    /// Whether it takes PDFs whole, and images.
+    #[serde(default)]
+    pub pdf: bool,
+    #[serde(default)]
+    pub images: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +53,8 @@ pub struct Settings {
     pub output_mode: OutputMode,
     pub max_corrections: u32,
     pub max_turns: u32,
+    /// Say where each value of the output stands in the source.
+    pub evidence: bool,
     /// Seconds.
     pub timeout: f64,
     pub temperature: Option<f64>,
@@ -60,6 +68,7 @@ impl Default for Settings {
             output_mode: OutputMode::default(),
             max_corrections: 1,
             max_turns: 10,
+            evidence: false,
             timeout: 600.0,
             temperature: None,
             max_output_tokens: None,
@@ -104,7 +113,7 @@ impl Settings {
 
 impl Spec {
     /// A run with no earlier conversation, no fallback and no tools.
-    pub fn new(input: String, schema: Option<Arc<Schema>>, model: ModelChoice, settings: Settings) -> Self {
+    pub fn new(input: Input, schema: Option<Arc<Schema>>, model: ModelChoice, settings: Settings) -> Self {
         Self {
             history: Vec::new(),
             input,
@@ -123,7 +132,7 @@ impl Spec {
     }
 
     pub fn validate(&self) -> Result<(), InvalidField> {
-        if self.input.trim().is_empty() {
+        if self.input.is_blank() {
             return Err(InvalidField { field: "input", problem: "is empty".into() });
         }
         self.settings.validate(self.schema.is_some())

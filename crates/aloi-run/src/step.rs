@@ -2,7 +2,11 @@
 
 use aloi_model::{FailureKind, Json, Stop, Tool, ToolCall, Usage};
 use aloi_schema::{Conforming, Rejection};
+use aloi_source::Evidence;
+use aloi_source::pdf::TextLayer;
 use serde::{Deserialize, Serialize};
+
+use crate::RunError;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -11,6 +15,8 @@ pub enum Step {
     Served(Call),
     /// A call that was not served, after the retries that apply.
     Failed { kind: CallKind, model: String, cause: FailureKind, message: String, duration_ms: u64 },
+    /// The text of each file of the input, or why one cannot be used. It comes before any other step.
+    Read { layers: Result<Vec<TextLayer>, RunError> },
     /// What the run's tool servers offer, or why one of them did not say.
     Listed { tools: Result<Vec<ListedTool>, String>, duration_ms: u64 },
     /// The result of one of the last turn's tool calls.
@@ -40,6 +46,8 @@ pub struct Call {
     /// A step that has one ends its run and is kept together with the outcome, so it is not stored twice.
     #[serde(skip)]
     pub value: Option<Conforming>,
+    #[serde(skip)]
+    pub evidence: Option<Vec<Evidence>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,7 +117,7 @@ impl Step {
         match self {
             Self::Served(call) => Some(call),
             Self::Halted { cut_off, .. } => cut_off.as_ref(),
-            Self::Failed { .. } | Self::Listed { .. } | Self::Tool(_) => None,
+            Self::Failed { .. } | Self::Read { .. } | Self::Listed { .. } | Self::Tool(_) => None,
         }
     }
 

@@ -47,7 +47,11 @@ impl Toolbox for NoTools {
 }
 
 pub(crate) fn listed(steps: &[Step]) -> &[ListedTool] {
-    if let Some(Step::Listed { tools: Ok(tools), .. }) = steps.first() { tools } else { &[] }
+    steps
+        .iter()
+        .take(2)
+        .find_map(|step| if let Step::Listed { tools: Ok(tools), .. } = step { Some(&tools[..]) } else { None })
+        .unwrap_or_default()
 }
 
 /// Each turn that called tools, with the results so far, in the order that they came.

@@ -31,6 +31,8 @@ pub struct ModelError(String);
 pub struct ModelInfo {
     pub id: String,
     pub structured_output: bool,
+    pub pdf: bool,
+    pub images: bool,
     pub input_price: u64,
     pub output_price: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -82,10 +84,13 @@ impl Catalog {
     }
 
     pub fn info(&self, id: &str) -> ModelInfo {
-        let Prices { input_price, output_price, cached_input_price } = self.frozen(id).prices;
+        let ModelChoice { prices: Prices { input_price, output_price, cached_input_price }, pdf, images, .. } =
+            self.frozen(id);
         ModelInfo {
             id: id.to_owned(),
             structured_output: self.is_structured(id),
+            pdf,
+            images,
             input_price,
             output_price,
             cached_input_price,
@@ -140,7 +145,9 @@ impl Catalog {
 
     fn frozen(&self, id: &str) -> ModelChoice {
         let model = self.config.models.get(id).cloned().unwrap_or_default();
-        ModelChoice { id: id.to_owned(), prices: model.prices(), context_tokens: model.context_tokens }
+        let sees = !id.starts_with("local/");
+        let (pdf, images) = (model.pdf && sees, model.images && sees);
+        ModelChoice { id: id.to_owned(), prices: model.prices(), context_tokens: model.context_tokens, pdf, images }
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {

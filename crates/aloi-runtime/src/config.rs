@@ -83,6 +83,8 @@ pub struct ModelConfig {
     pub output_price: Option<u64>,
     pub cached_input_price: Option<u64>,
     pub context_tokens: Option<u64>,
+    pub pdf: bool,
+    pub images: bool,
 }
 
 impl ModelConfig {

@@ -19,14 +19,17 @@
 mod admit;
 mod budget;
 mod dialect;
+mod extensions;
 mod fields;
 mod json;
 mod read;
+mod rules;
 mod schema;
 mod verdict;
 
 pub use admit::SchemaError;
 pub use dialect::{Dialect, Mode, Outline, Rewrite};
+pub use extensions::Marks;
 pub use fields::{Fields, FieldsError, Resultat, valider_sortie};
 pub use json::{RawJson, SyntaxError, compact, parse_value};
 pub use schema::Schema;

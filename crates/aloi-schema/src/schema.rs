@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::admit::{Admitted, SchemaError, admit};
 use crate::json::{Document, Kind, Node, parse_strict};
-use crate::{Conforming, Dialect, MAX_SCHEMA_BYTES, Rejection, Rewrite, budget, read};
+use crate::{Conforming, Dialect, MAX_SCHEMA_BYTES, Rejection, Rewrite, budget, extensions, read};
 
 /// Stack that the validator may use for each subschema that it is inside of, with room for unoptimised builds.
 const FRAME_BYTES: usize = if cfg!(debug_assertions) { 4096 } else { 2048 };
@@ -20,6 +20,10 @@ pub struct Schema {
     text: String,
     value: Value,
     pub(crate) admitted: Admitted,
+    /// As models are shown it, where that differs.
+    plain: Option<(Value, String)>,
+    /// A copy that tells which subschemas applied where.
+    pub(crate) marking: OnceLock<Option<Box<Admitted>>>,
     rewrites: [OnceLock<Box<Rewrite>>; Dialect::COUNT],
 }
 
@@ -36,9 +40,20 @@ impl Schema {
             return Err(SchemaError::new(path, "this key is given twice, with different values"));
         }
         let value = document.root().to_value();
+        let (admitted, plain) = (Self::admit(&value, size)?, extensions::in_words(&value, document.text()));
+        Ok(Self {
+            text: document.into_text(),
+            value,
+            admitted,
+            plain,
+            marking: OnceLock::new(),
+            rewrites: Default::default(),
+        })
+    }
+
+    pub(crate) fn admit(value: &Value, size: usize) -> Result<Admitted, SchemaError> {
         // The compiler recurses through references, and each takes a few bytes of the text.
-        let admitted = with_stack((64 << 10) + size * 1024, || admit(&value))?;
-        Ok(Self { text: document.into_text(), value, admitted, rewrites: Default::default() })
+        with_stack((64 << 10) + size * 1024, || admit(value))
     }
 
     /// Like [`Schema::from_text`].
@@ -53,6 +68,11 @@ impl Schema {
 
     pub fn value(&self) -> &Value {
         &self.value
+    }
+
+    /// The schema for a model to read, as a tree and as text: its rules are in words, and it has no `x-` keyword.
+    pub fn shown(&self) -> (&Value, &str) {
+        self.plain.as_ref().map_or((&self.value, &self.text), |(value, text)| (value, text))
     }
 
     /// What a host of this dialect is sent. It is worked out once.

@@ -90,7 +90,7 @@ impl Rejection {
         Self { reason, message: message.into(), violations: Vec::new() }
     }
 
-    pub(crate) fn from_violations(violations: Vec<Violation>) -> Self {
+    pub fn from_violations(violations: Vec<Violation>) -> Self {
         let listed: Vec<String> = violations.iter().take(Self::LISTED).map(Violation::to_string).collect();
         let message = format!("the JSON does not conform to the schema: {}", listed.join("; "));
         Self { reason: Reason::Violations, message, violations }

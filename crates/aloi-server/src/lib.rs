@@ -2,6 +2,7 @@
 
 mod cluster;
 mod http;
+mod input;
 mod node;
 mod profile;
 mod routes;

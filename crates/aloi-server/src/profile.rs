@@ -6,6 +6,7 @@ use aloi_model::Role;
 use aloi_run::{ModelChoice, OutputMode, Settings, Spec};
 use aloi_runtime::{ToolDefinition, admit_tools, offered_tools};
 use aloi_schema::Schema;
+use aloi_source::Input;
 use aloi_store::StoredSpec;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,6 +14,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
 
 use crate::http::{ApiError, Code, Members};
+use crate::input::StoredInput;
 use crate::node::Node;
 
 const MAX_FALLBACKS: usize = 8;
@@ -32,6 +34,8 @@ pub(crate) struct Profile {
     pub max_corrections: u32,
     #[schema(minimum = 1, maximum = 100)]
     pub max_turns: u32,
+    /// Say where each value of the output stands in the source.
+    pub evidence: bool,
     /// Seconds, not counting time spent waiting for a turn.
     #[schema(minimum = 0.001, maximum = 86400)]
     pub timeout: f64,
@@ -50,8 +54,16 @@ pub(crate) struct Profile {
 
 impl Default for Profile {
     fn default() -> Self {
-        let Settings { instructions, output_mode, max_corrections, max_turns, timeout, temperature, max_output_tokens } =
-            Settings::default();
+        let Settings {
+            instructions,
+            output_mode,
+            max_corrections,
+            max_turns,
+            evidence,
+            timeout,
+            temperature,
+            max_output_tokens,
+        } = Settings::default();
         let (model, output_schema, webhook_url) = (None, None, None);
         Self {
             instructions,
@@ -60,6 +72,7 @@ impl Default for Profile {
             output_mode,
             max_corrections,
             max_turns,
+            evidence,
             timeout,
             temperature,
             max_output_tokens,
@@ -90,9 +103,19 @@ impl Profile {
     }
 
     pub fn settings(&self) -> Settings {
-        let Self { output_mode, max_corrections, max_turns, timeout, temperature, max_output_tokens, .. } = *self;
+        let Self { output_mode, max_corrections, max_turns, evidence, timeout, temperature, max_output_tokens, .. } =
+            *self;
         let instructions = self.instructions.clone();
-        Settings { instructions, output_mode, max_corrections, max_turns, timeout, temperature, max_output_tokens }
+        Settings {
+            instructions,
+            output_mode,
+            max_corrections,
+            max_turns,
+            evidence,
+            timeout,
+            temperature,
+            max_output_tokens,
+        }
     }
 
     /// Checks each field but the model, and gives the admitted schema.
@@ -147,7 +170,7 @@ impl Profile {
 pub(crate) struct Frozen {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<(Role, String)>,
-    pub input: String,
+    pub input: StoredInput,
     pub model: ModelChoice,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fallbacks: Vec<ModelChoice>,
@@ -171,8 +194,9 @@ impl Frozen {
         }
     }
 
-    pub async fn thaw(self, node: &Node, schema: Option<Arc<Schema>>) -> (Spec, Contacts) {
-        let Self { history, input, model, fallbacks, profile } = self;
+    /// `input` is the stored one, with its files' contents.
+    pub async fn thaw(self, node: &Node, input: Input, schema: Option<Arc<Schema>>) -> (Spec, Contacts) {
+        let Self { history, model, fallbacks, profile, .. } = self;
         let (tools, settings) = (offered_tools(&profile.tools, &node.schemas).await, profile.settings());
         let contacts = Contacts { tools: profile.tools, webhook_url: profile.webhook_url };
         (Spec { history, input, schema, model, fallbacks, tools, background: false, settings }, contacts)

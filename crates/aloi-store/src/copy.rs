@@ -5,7 +5,7 @@ use crate::sql::{Cell, Sql, ToParameter};
 use crate::{Result, StoreError, sqlite};
 
 /// Each table that outlives its nodes, and its key.
-const TABLES: [(&str, &str); 14] = [
+const TABLES: [(&str, &str); 15] = [
     ("accounts", "id"),
     ("keys", "hash"),
     ("agents", "account, id"),
@@ -15,6 +15,7 @@ const TABLES: [(&str, &str); 14] = [
     ("batches", "account, id"),
     ("batch_failures", "batch, cause"),
     ("files", "account, id"),
+    ("contents", "account, sha256"),
     ("idempotency", "account, key"),
     ("ledger", "account, id"),
     ("usage", "account, day, model"),

@@ -28,7 +28,7 @@ pub use accounts::{Account, Caller, Key, KeyHash};
 pub use batch::{BATCH_PREFIX, Batch, Given, Member, NewBatch};
 pub use copy::copy;
 use database::Database;
-pub use files::File;
+pub use files::{File, NewFile};
 pub use id::{Page, is_id, new_id, now};
 pub use ledger::{DailyUsage, Entry};
 pub use nodes::Standing;

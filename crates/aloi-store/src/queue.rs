@@ -8,7 +8,7 @@ use crate::batch::{self, BATCH_PREFIX, Change};
 use crate::ledger::{self, Debit};
 use crate::nodes::IS_GONE;
 use crate::sql::Sql;
-use crate::{NewWebhook, Result, Run, RunText, Status, Store, files, webhooks};
+use crate::{NewFile, NewWebhook, Result, Run, RunText, Status, Store, files, webhooks};
 
 /// The lane of runs that may be what kills the server. They are tried one at a time.
 pub const SUSPECTS: &str = "?";
@@ -67,7 +67,7 @@ pub struct Progress {
     number: u64,
     step: String,
     debit: Option<Debit>,
-    artifact: Option<Artifact>,
+    artifact: Option<NewFile>,
     error_code: Option<String>,
     change: Option<Change>,
     pub object: RunText,
@@ -87,7 +87,7 @@ impl Progress {
                 usage: call.usage,
                 credits: call.credits,
             }),
-            artifact: if let Step::Tool(tool) = step { tool.artifact.clone() } else { None },
+            artifact: if let Step::Tool(tool) = step { tool.artifact.as_ref().map(as_file) } else { None },
             error_code: run.error.as_ref().map(|error| error.code.to_string()),
             change: run.batch.as_ref().map(|batch| Change {
                 usage: Totals::of(std::slice::from_ref(step)),
@@ -104,6 +104,12 @@ impl Progress {
             webhook,
         })
     }
+}
+
+fn as_file(Artifact { id, name, media_type, content, .. }: &Artifact) -> NewFile {
+    let mut new = NewFile::new(name.clone(), media_type.clone(), content.clone().into());
+    new.file.id.clone_from(id);
+    new
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -165,7 +171,7 @@ impl Store {
                 return Ok(if is_kept { Recorded::Kept { metered: true } } else { Recorded::Stale });
             };
             sql.send("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
-            artifact.iter().try_for_each(|artifact| files::insert(sql, account, run, artifact))?;
+            artifact.iter().try_for_each(|artifact| files::insert(sql, account, Some(run), artifact))?;
             debit.iter().try_for_each(|debit| ledger::debit(sql, account, run, debit))?;
             change.iter().try_for_each(|change| batch::count(sql, account, change))?;
             webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook, webhook.claimed.then_some(&*node)))?;

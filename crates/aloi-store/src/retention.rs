@@ -35,7 +35,10 @@ impl Store {
                 page.retain(|run| run.finished_at.as_ref().is_some_and(|finished_at| *finished_at < time));
                 erased += page.len() as u64;
                 let owner = account.clone();
-                self.write(move |sql| page.iter().try_for_each(|run| runs::erase(sql, &owner, &run.id))).await?;
+                self.write_for(Some(owner.as_str().into()), move |sql| {
+                    page.iter().try_for_each(|run| runs::erase(sql, &owner, &run.id))
+                })
+                .await?;
             }
             let (bound, cutoff) = (format!("{BATCH_PREFIX}{ulid}"), time.clone());
             self.write(move |sql| {

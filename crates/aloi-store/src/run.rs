@@ -73,6 +73,9 @@ pub struct Output {
     pub files: Vec<Attachment>,
     pub charts: Vec<Attachment>,
     pub repairs: Vec<Repair>,
+    /// With `evidence`, where each string and number of `json` stands in the source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub evidence: Option<Vec<aloi_source::Evidence>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
@@ -139,6 +142,7 @@ impl Run {
             self.output.json = Some(serde_json::value::to_raw_value(value).expect("conforming JSON is JSON"));
             self.output.repairs = value.repairs().to_vec();
         }
+        self.output.evidence.clone_from(&outcome.evidence);
         self.model.clone_from(&outcome.model);
         self.error = outcome.error().cloned();
         self.finished_at = Some(now());

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use aloi_run::{ErrorCode, Step};
 
 use crate::sql::{Sql, ToParameter};
-use crate::{Caller, Page, Result, RunText, Status, Store};
+use crate::{Caller, NewFile, Page, Result, RunText, Status, Store, files};
 
 #[derive(Debug, Clone)]
 pub struct Idempotency {
@@ -22,6 +22,7 @@ pub struct NewRun {
     /// A run that is already `running` is its creator's, as attempt 1.
     pub object: RunText,
     pub spec: String,
+    pub files: Vec<NewFile>,
     pub idempotency: Option<Idempotency>,
 }
 
@@ -40,7 +41,7 @@ pub enum Created {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Deleted {
     Erased,
-    Unfinished,
+    InUse,
     Missing,
 }
 
@@ -84,9 +85,12 @@ pub(crate) fn admit(
 
 impl Store {
     pub async fn create_run(&self, new: NewRun) -> Result<Created> {
-        let (node, lock) = (Arc::clone(&self.node), new.idempotency.as_ref().map(|_| Arc::clone(&new.caller.account)));
+        let (node, lock) = (
+            Arc::clone(&self.node),
+            (new.idempotency.is_some() || !new.files.is_empty()).then(|| Arc::clone(&new.caller.account)),
+        );
         self.write_for(lock, move |sql| {
-            let NewRun { caller, id, agent, lane, object, spec, idempotency } = &new;
+            let NewRun { caller, id, agent, lane, object, spec, files, idempotency } = &new;
             let (account, admitted) = (&caller.account, admit(sql, caller, id, idempotency.as_ref())?);
             if !matches!(admitted, Created::New { .. }) {
                 return Ok(admitted);
@@ -98,6 +102,7 @@ impl Store {
             let node = (!waits).then_some(&*node);
             sql.send(insert, &[account, id, agent, &object.status.name(), lane, &waits, &!waits, &node, &object.json])?;
             sql.send("INSERT INTO specs (run, spec) VALUES (?1, ?2)", &[id, spec])?;
+            files.iter().try_for_each(|file| files::insert(sql, account, Some(id), file))?;
             Ok(admitted)
         })
         .await
@@ -168,12 +173,15 @@ impl Store {
     /// Erases all of an ended run but its lines in the ledger.
     pub async fn delete_run(&self, account: &Arc<str>, id: &str) -> Result<Deleted> {
         let (account, id) = (Arc::clone(account), id.to_owned());
-        let deleted = self.write(move |sql| match status(sql, &account, &id)? {
+        let deleted = self.write_for(Some(Arc::clone(&account)), move |sql| match status(sql, &account, &id)? {
             None => Ok(Deleted::Missing),
-            Some(status) if !status.has_ended() => Ok(Deleted::Unfinished),
+            Some(status) if !status.has_ended() => Ok(Deleted::InUse),
             Some(_) => erase(sql, &account, &id).map(|()| Deleted::Erased),
         });
-        let deleted = deleted.await?;
+        self.scrubbed(deleted.await?).await
+    }
+
+    pub(crate) async fn scrubbed(&self, deleted: Deleted) -> Result<Deleted> {
         if deleted == Deleted::Erased {
             self.writer.scrub().await?;
         }
@@ -183,7 +191,8 @@ impl Store {
 
 pub(crate) fn erase(sql: &mut dyn Sql, account: &str, id: &str) -> Result<()> {
     sql.send("DELETE FROM runs WHERE account = ?1 AND id = ?2", &[&account, &id])?;
-    let tables = ["specs", "steps", "files", "webhooks", "deliveries"];
+    files::erase(sql, account, "run", id)?;
+    let tables = ["specs", "steps", "webhooks", "deliveries"];
     tables.into_iter().try_for_each(|table| sql.send(&format!("DELETE FROM {table} WHERE run = ?1"), &[&id]))
 }
 

@@ -87,7 +87,7 @@ parameters! {
     u64 => |number| Cell::Integer(i64::try_from(*number).unwrap_or(i64::MAX));
     bool => |flag| Cell::Integer((*flag).into());
     &str => |text| Cell::Text(text);
-    Vec<u8> => |bytes| Cell::Bytes(bytes);
+    bytes::Bytes => |bytes| Cell::Bytes(bytes);
     String => |text| Cell::Text(text);
     Arc<str> => |text| Cell::Text(text);
 }

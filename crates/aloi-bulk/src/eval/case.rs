@@ -5,15 +5,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use aloi_schema::{Schema, parse_value};
+use aloi_source::{Input, Part};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::compare::Labels;
-use crate::records::read_text;
+use crate::records::read_file;
 
 pub struct Case {
     pub(super) id: Value,
-    pub(super) input: String,
+    pub(super) input: Input,
     pub(super) schema: Arc<Schema>,
     pub(super) labels: Labels,
 }
@@ -21,7 +22,10 @@ pub struct Case {
 impl Case {
     /// Any bad line is refused before anything is spent. `usual` is for the cases that have no schema.
     pub fn read_all(path: &Path, usual: Option<Schema>) -> Result<Vec<Self>> {
-        let text = read_text(path).map_err(|problem| anyhow!("cannot read {}: {problem}", path.display()))?;
+        let file = read_file(path).map_err(|problem| anyhow!("cannot read {}: {problem}", path.display()))?;
+        let Part::Text { text, .. } = file else {
+            bail!("{} is not text; write the cases as JSON Lines", path.display())
+        };
         let mut schemas: HashMap<_, _> =
             usual.map(|schema| (Value::Null.to_string(), Arc::new(schema))).into_iter().collect();
         let lines = (1_u64..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty());
@@ -36,12 +40,13 @@ impl Case {
     fn read(line: &str, number: u64, path: &Path, schemas: &mut HashMap<String, Arc<Schema>>) -> Result<Self> {
         let case = parse_value(line)?;
         let input = match (case["input"].as_str(), case["file"].as_str()) {
-            (Some(input), None) => input.to_owned(),
-            (None, Some(file)) => read_text(&path.parent().unwrap_or(path).join(file))
+            (Some(input), None) => input.to_owned().into(),
+            (None, Some(file)) => read_file(&path.parent().unwrap_or(path).join(file))
+                .map(|part| Input(vec![part]))
                 .map_err(|problem| anyhow!("cannot read {file}: {problem}"))?,
             _ => bail!("a case needs either `input` or `file`, as a string"),
         };
-        ensure!(!input.trim().is_empty(), "there is no text");
+        ensure!(!Input::is_blank(&input), "there is no text");
         let text = case["schema"].to_string();
         if !schemas.contains_key(&text) {
             ensure!(!case["schema"].is_null(), "the case has no `schema`, and there is no --schema");

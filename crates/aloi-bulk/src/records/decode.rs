@@ -1,14 +1,12 @@
 //! From a file's bytes to UTF-8.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use aloi_source::{MAX_FILE_BYTES, Part};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-
-use super::MAX_RECORD_BYTES;
 
 pub(super) const NOT_UTF8: &str = "it is not valid UTF-8";
 
@@ -18,33 +16,18 @@ pub(super) fn open(path: &Path, encoding: Option<&'static Encoding>) -> io::Resu
     Ok(builder.encoding(encoding).bom_override(true).utf8_passthru(true).strip_bom(true).build(File::open(path)?))
 }
 
-/// The encoding of a file that is not UTF-8. One bad line among good ones is a broken record, and no reason to doubt.
 pub(super) fn legacy_encoding(path: &Path) -> io::Result<Option<&'static Encoding>> {
-    let (mut detector, mut doubt) = (EncodingDetector::new(Iso2022JpDetection::Deny), 0_i64);
-    for line in BufReader::new(File::open(path)?).split(b'\n') {
-        match line? {
-            line if line.is_ascii() => {}
-            line if str::from_utf8(&line).is_ok() => doubt -= 1,
-            line => {
-                doubt += 1;
-                [&line[..], b"\n"].iter().for_each(|bytes| _ = detector.feed(bytes, false));
-            }
-        }
-    }
-    // The domain only tips a close call towards Windows-1252.
-    Ok((doubt > 0).then(|| detector.guess(Some(b"fr"), Utf8Detection::Deny)))
+    aloi_source::legacy_encoding(BufReader::new(File::open(path)?))
 }
 
-pub(crate) fn read_text(path: &Path) -> Result<String, String> {
-    let read = || {
-        if path.metadata()?.len() > MAX_RECORD_BYTES as u64 {
-            return Err(io::Error::other(format!("it is over {MAX_RECORD_BYTES} bytes")));
-        }
-        io::read_to_string(open(path, legacy_encoding(path)?)?)
-    };
-    match read() {
-        Ok(text) if !text.contains('\0') && !text.starts_with("%PDF-") => Ok(text.replace("\r\n", "\n")),
-        Err(error) if error.kind() != io::ErrorKind::InvalidData => Err(error.to_string()),
-        _ => Err("it is not a text file".into()),
+/// A text, a PDF or an image.
+pub(crate) fn read_file(path: &Path) -> Result<Part, String> {
+    if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES as u64) {
+        return Err(format!("it is over {MAX_FILE_BYTES} bytes"));
     }
+    let (name, bytes) = (
+        path.file_name().unwrap_or_default().to_string_lossy(),
+        std::fs::read(path).map_err(|error| error.to_string())?,
+    );
+    Ok(Part::from_file(name.into(), bytes.into()))
 }

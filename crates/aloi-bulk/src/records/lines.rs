@@ -3,11 +3,21 @@
 use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader};
 
+use aloi_source::{Input, Part, SentPart};
 use anyhow::{Result, bail};
 use serde_json::value::RawValue;
 
 use super::decode::{NOT_UTF8, open};
 use super::{Reading, is_named, text_id};
+
+fn parts(json: &RawValue) -> Result<Input, String> {
+    let part = |sent| match sent {
+        SentPart::Text(text) => Ok(Part::Text { name: None, text }),
+        SentPart::Inline { name, bytes } => Ok(Part::from_file(name, bytes)),
+        SentPart::Stored { .. } => Err("names a file's id, which only a server has".into()),
+    };
+    SentPart::read_all(json.get())?.into_iter().map(part).collect::<Result<_, _>>().map(Input)
+}
 
 pub(super) fn read(mut reading: Reading<'_>) -> Result<()> {
     let source = reading.source;
@@ -44,8 +54,7 @@ pub(super) fn read(mut reading: Reading<'_>) -> Result<()> {
             (if input.is_none() { column } else { id_column }, members.keys().cloned().collect::<Vec<_>>())
         });
         let input = input.ok_or_else(|| format!("it has no field `{column}`"));
-        let input = input
-            .and_then(|input| serde_json::from_str(input.get()).map_err(|_| format!("`{column}` is not a string")));
+        let input = input.and_then(|input| parts(input).map_err(|problem| format!("`{column}` {problem}")));
         let id = id.map(|id| {
             serde_json::from_str::<String>(id.get()).map_or_else(|_| (*id).to_owned(), |text| text_id(&text))
         });

@@ -8,20 +8,19 @@ mod workbook;
 
 use std::path::{Path, PathBuf};
 
+use aloi_source::{Input, Part};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::value::{RawValue, to_raw_value};
 use sha2::{Digest, Sha256};
 use tempfile::TempPath;
 
-pub(crate) use decode::read_text;
-
-const MAX_RECORD_BYTES: usize = 32 << 20;
+pub(crate) use decode::read_file;
 
 pub(crate) struct Record {
     /// A string or a number, as JSON.
     pub id: Box<RawValue>,
-    /// The text, or why it cannot be read and where.
-    pub input: Result<String, String>,
+    /// Or why it cannot be read, and where.
+    pub input: Result<Input, String>,
 }
 
 /// Takes each record. Its error ends the reading.
@@ -56,7 +55,7 @@ struct Reading<'a> {
 
 impl Reading<'_> {
     /// `place` is a line or a row.
-    fn give(&mut self, id: Option<Box<RawValue>>, input: Result<String, String>, place: (&str, u64)) -> Result<()> {
+    fn give(&mut self, id: Option<Box<RawValue>>, input: Result<Input, String>, place: (&str, u64)) -> Result<()> {
         self.count += 1;
         let id = id.unwrap_or_else(|| match self.source.paths.len() {
             1 => text_id(&self.count.to_string()),
@@ -73,12 +72,8 @@ fn text_id(text: &str) -> Box<RawValue> {
     to_raw_value(text).expect("a string is JSON")
 }
 
-fn usable(text: String) -> Result<String, String> {
-    match text.len() {
-        _ if text.trim().is_empty() => Err("there is no text".into()),
-        ..=MAX_RECORD_BYTES => Ok(text),
-        _ => Err(format!("the text is over {MAX_RECORD_BYTES} bytes")),
-    }
+fn usable(input: Input) -> Result<Input, String> {
+    if input.is_blank() { Err("there is no text".into()) } else { Ok(input) }
 }
 
 pub(crate) fn extension(path: &Path) -> String {
@@ -146,10 +141,14 @@ impl Source {
         let (mut ids, mut fingerprint) = (Vec::new(), Sha256::new());
         self.read(&mut |Record { id, input }| {
             ids.push(short_hash(&id));
-            let text = input.unwrap_or_default();
-            [id.get().as_bytes(), &text.len().to_le_bytes(), text.as_bytes()]
-                .iter()
-                .for_each(|part| fingerprint.update(part));
+            fingerprint.update(id.get());
+            for part in input.unwrap_or_default().0 {
+                let bytes = match &part {
+                    Part::Text { text, .. } => text.as_bytes(),
+                    Part::File(file) => &file.bytes,
+                };
+                [&bytes.len().to_le_bytes(), bytes].iter().for_each(|bytes| fingerprint.update(bytes));
+            }
             Ok(())
         })?;
         ensure!(!ids.is_empty(), "the input holds no record");
@@ -168,7 +167,7 @@ impl Source {
 }
 
 fn whole_file(path: &Path) -> Record {
-    let (name, input) = (path.display().to_string(), read_text(path).and_then(usable));
+    let (name, input) = (path.display().to_string(), read_file(path).and_then(|part| usable(Input(vec![part]))));
     Record { id: text_id(&name), input: input.map_err(|problem| format!("{name}: {problem}")) }
 }
 

@@ -103,6 +103,6 @@ impl Layout {
         let problem =
             problem.or(overflows.then_some("it has more cells than the header; quote a text that holds the separator"));
         let text = row.get_mut(self.text).map(std::mem::take).unwrap_or_default();
-        reading.give(id, problem.map_or(Ok(text), |problem| Err(problem.into())), place)
+        reading.give(id, problem.map_or(Ok(text.into()), |problem| Err(problem.into())), place)
     }
 }

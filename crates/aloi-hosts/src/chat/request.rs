@@ -1,11 +1,12 @@
 use std::borrow::Cow;
 
 use aloi_model::{Role, Round};
+use aloi_source::{File, Media};
 use serde::Serialize;
 use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 
-use crate::protocol::{Call, Declared, NamedSchema, as_object, is_false, to_bytes};
+use crate::protocol::{Call, Declared, NamedSchema, as_object, data_url, is_false, to_bytes};
 
 #[skip_serializing_none]
 #[derive(Serialize)]
@@ -28,6 +29,7 @@ struct Body<'a> {
 enum Message<'a> {
     Text { role: &'static str, content: Cow<'a, str> },
     Result { role: &'static str, tool_call_id: String, content: &'a str },
+    Parts { role: &'static str, content: Value },
     Calls(Value),
 }
 
@@ -47,9 +49,17 @@ struct Format<'a> {
 pub(super) fn body(call: &Call<'_>) -> Vec<u8> {
     let (request, quirks) = (call.request, &call.preset.chat);
     let system = call.system().map(|content| Message::Text { role: "system", content });
-    let turns = request.messages.iter().map(|message| Message::Text {
-        role: if message.role == Role::User { "user" } else { "assistant" },
-        content: Cow::Borrowed(&message.text),
+    let file = |file: &File, base64: String| match (file.media, data_url(file, &base64)) {
+        (Media::Pdf, url) if quirks.document_url => json!({"type": "document_url", "document_url": url}),
+        (Media::Pdf, url) => json!({"type": "file", "file": {"filename": file.name, "file_data": url}}),
+        (_, url) => json!({"type": "image_url", "image_url": {"url": url}}),
+    };
+    let turns = request.messages.iter().enumerate().map(|(index, message)| {
+        let role = if message.role == Role::User { "user" } else { "assistant" };
+        match call.with_files(index, file, |text| json!({"type": "text", "text": text})) {
+            Some(content) => Message::Parts { role, content },
+            None => Message::Text { role, content: Cow::Borrowed(&message.text) },
+        }
     });
     let rounds = call.rounds().flat_map(|(round, ids)| {
         let calls = Message::Calls(assistant(round, &ids, quirks.needs_reasoning));

@@ -1,4 +1,5 @@
 use aloi_model::{Role, Round};
+use aloi_source::File;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -44,8 +45,12 @@ pub(super) fn path(model: &str, stream: bool) -> String {
 }
 
 pub(super) fn body(call: &Call<'_>) -> Vec<u8> {
-    let contents = call.request.messages.iter().map(|message| {
-        json!({"role": if message.role == Role::User { "user" } else { "model" }, "parts": [{"text": message.text}]})
+    let file = |file: &File, data: String| json!({"inlineData": {"mimeType": file.media.name(), "data": data}});
+    let contents = call.request.messages.iter().enumerate().map(|(index, message)| {
+        let parts = call
+            .with_files(index, file, |text| json!({"text": text}))
+            .unwrap_or_else(|| json!([{"text": message.text}]));
+        json!({"role": if message.role == Role::User { "user" } else { "model" }, "parts": parts})
     });
     to_bytes(&Body {
         system_instruction: call.system().map(|text| json!({"parts": [{"text": text}]})),

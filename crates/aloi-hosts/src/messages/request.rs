@@ -1,6 +1,7 @@
 use std::borrow::Cow;
 
-use aloi_model::Round;
+use aloi_model::{Role, Round};
+use aloi_source::{File, Media};
 use serde::Serialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -45,7 +46,17 @@ pub(super) fn version(call: &Call<'_>) -> Option<(&'static str, &'static str)> {
 
 pub(super) fn body(call: &Call<'_>) -> Vec<u8> {
     let max_tokens = call.request.max_output_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
-    let turns = call.request.messages.iter().map(|message| json!({"role": message.role, "content": message.text}));
+    let file = |file: &File, data: String| {
+        let source = json!({"type": "base64", "media_type": file.media.name(), "data": data});
+        json!({"type": if file.media == Media::Pdf { "document" } else { "image" }, "source": source})
+    };
+    let turns = call.request.messages.iter().enumerate().map(|(index, turn)| {
+        let blocks = call.with_files(index, file, |text| json!({"type": "text", "text": text}));
+        message(
+            if turn.role == Role::User { "user" } else { "assistant" },
+            blocks.unwrap_or_else(|| turn.text.as_ref().into()),
+        )
+    });
     let rounds = call.rounds().flat_map(|(round, ids)| {
         let results = round.calls.iter().zip(&ids).map(|(answered, id)| {
             json!({"type": "tool_result", "tool_use_id": id, "content": answered.result, "is_error": answered.is_error})

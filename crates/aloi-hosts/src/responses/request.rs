@@ -1,9 +1,10 @@
 use aloi_model::Round;
+use aloi_source::{File, Media};
 use serde::Serialize;
 use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 
-use crate::protocol::{Call, Declared, Fixed, NamedSchema, is_false, to_bytes};
+use crate::protocol::{Call, Declared, Fixed, NamedSchema, data_url, is_false, to_bytes};
 
 #[skip_serializing_none]
 #[derive(Serialize)]
@@ -35,7 +36,14 @@ struct Format<'a> {
 pub(super) fn body(call: &Call<'_>) -> Vec<u8> {
     // Some models never cache `instructions`, so the system text is an item.
     let system = call.system().map(|content| json!({"role": "system", "content": content}));
-    let turns = call.request.messages.iter().map(|message| json!({"role": message.role, "content": message.text}));
+    let file = |file: &File, base64: String| match (file.media, data_url(file, &base64)) {
+        (Media::Pdf, url) => json!({"type": "input_file", "filename": file.name, "file_data": url}),
+        (_, url) => json!({"type": "input_image", "image_url": url, "detail": "auto"}),
+    };
+    let turns = call.request.messages.iter().enumerate().map(|(index, message)| {
+        let parts = call.with_files(index, file, |text| json!({"type": "input_text", "text": text}));
+        json!({"role": message.role, "content": parts.unwrap_or_else(|| message.text.as_ref().into())})
+    });
     let rounds = call.rounds().flat_map(|(round, ids)| {
         let calls = round.calls.iter().zip(&ids);
         let results = calls

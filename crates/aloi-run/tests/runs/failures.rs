@@ -96,6 +96,6 @@ async fn no_call_starts_without_credits() {
 #[tokio::test]
 async fn input_past_the_context_is_never_sent() {
     let mut trial = Trial::direct([]);
-    (trial.spec.input, trial.spec.model.context_tokens) = ("word ".repeat(1000), Some(500));
+    (trial.spec.input, trial.spec.model.context_tokens) = ("word ".repeat(1000).into(), Some(500));
     assert_eq!(trial.error().await, (ErrorCode::InputTooLong, 0));
 }

@@ -6,7 +6,7 @@ use crate::support::*;
 fn with_fallbacks(mut trial: Trial) -> Trial {
     let prices = Prices { input_price: 2_000_000, output_price: 2_000_000, cached_input_price: None };
     trial.spec.fallbacks =
-        ["acme/m2", "acme/m3"].map(|id| ModelChoice { id: id.into(), prices, context_tokens: None }).into();
+        ["acme/m2", "acme/m3"].map(|id| ModelChoice { id: id.into(), prices, ..ModelChoice::default() }).into();
     trial
 }
 

@@ -130,10 +130,10 @@ impl Trial {
             history: Vec::new(),
             background: false,
             tools: Default::default(),
-            input: "the input".into(),
+            input: "the input".to_owned().into(),
             fallbacks: Vec::new(),
             schema: Some(Arc::new(Schema::from_text(schema).unwrap())),
-            model: ModelChoice { id: "acme/m1".into(), prices: Prices::default(), context_tokens: None },
+            model: ModelChoice { id: "acme/m1".into(), ..ModelChoice::default() },
             settings: Settings { instructions: "the instructions".into(), ..Settings::default() },
         };
         let script = Arc::new(Script { lines: Mutex::new(lines.into_iter().collect()), ..Script::default() });

@@ -30,6 +30,9 @@ pub(super) const DECLARATION: (&str, &str, &str) = (
 const SIZE: (u32, u32) = (800, 480);
 const LEGEND_WIDTH: u32 = 200;
 const FONT: &str = "sans-serif";
+const LETTER_WIDTH: usize = 7;
+const MAX_TURNED: usize = 30;
+const TURNED_LETTERS: usize = 24;
 const MAX_SLICES: usize = 16;
 const MAX_MAGNITUDE: f64 = 1e18;
 /// Okabe and Ito's colours, which people with colour blindness can tell apart.
@@ -175,16 +178,19 @@ impl Chart {
         let xs = if kind == Kind::Scatter { self.x.clone() } else { (0..count).map(|index| index as f64).collect() };
         let across = if kind == Kind::Scatter { span(xs.iter().copied()) } else { -0.5..count as f64 - 0.5 };
         let up = span(self.values().chain((kind == Kind::Bar).then_some(0.0)));
+        let ticks = if kind == Kind::Scatter { 8 } else { count.min(12) };
+        let room = (area.dim_in_pixel().0 as usize - 100) / ticks / LETTER_WIDTH;
+        // Labels that do not fit side by side are turned, rather than cut until they all read alike.
+        let longest = self.labels.iter().map(|label| label.chars().count()).max().unwrap_or(0).min(TURNED_LETTERS);
+        let is_turned = kind != Kind::Scatter && longest > room;
         let mut plot = ChartBuilder::on(area)
             .margin(16)
-            .x_label_area_size(44)
+            .x_label_area_size(if is_turned { 30 + (longest * LETTER_WIDTH) as u32 } else { 44 })
             .y_label_area_size(72)
-            .build_cartesian_2d(across, up)?;
-        let (ticks, width) =
-            (if kind == Kind::Scatter { 8 } else { count.min(12) }, area.dim_in_pixel().0 as usize - 100);
+            .build_cartesian_2d(across, up.clone())?;
         let category = |x: &f64| {
             let label = self.labels.get(x.round() as usize).filter(|_| (x - x.round()).abs() < 1e-6);
-            label.map(|label| fitted(label, (width / ticks / 7).max(4))).unwrap_or_default()
+            label.map(|label| fitted(label, room)).unwrap_or_default()
         };
         let only_name = self.series.first().filter(|_| self.series.len() == 1 && self.y_label.is_empty());
         plot.configure_mesh()
@@ -192,12 +198,22 @@ impl Chart {
             .max_light_lines(0)
             .bold_line_style(BLACK.mix(0.1))
             .label_style((FONT, 15))
-            .x_labels(ticks)
+            .x_labels(if is_turned { 0 } else { ticks })
             .x_label_formatter(if kind == Kind::Scatter { &tick } else { &category })
             .y_label_formatter(&tick)
             .x_desc(fitted(&self.x_label, 60))
             .y_desc(fitted(only_name.map_or(&self.y_label, |series| &series.name), 40))
             .draw()?;
+        if is_turned {
+            let style = TextStyle::from((FONT, 15))
+                .transform(FontTransform::Rotate270)
+                .pos(Pos::new(HPos::Right, VPos::Center));
+            let (left, top) = area.get_base_pixel();
+            for (x, label) in xs.iter().zip(&self.labels).step_by(count.div_ceil(MAX_TURNED)) {
+                let (x, y) = plot.backend_coord(&(*x, up.start));
+                area.draw_text(&fitted(label, TURNED_LETTERS), &style, (x - left, y - top + 6))?;
+            }
+        }
         let bar = 0.8 / self.series.len() as f64;
         for (index, series) in self.series.iter().enumerate() {
             let (points, colour) = (xs.iter().copied().zip(series.values.iter().copied()), colour(index));

@@ -166,7 +166,7 @@ pub(super) fn has_plain_root(schema: &Value) -> bool {
 
 pub(super) fn shown(schema: &Schema) -> Json {
     match has_plain_root(schema.value()) {
-        true => Json::of(&RawJson(schema.text())),
+        true => Json::of(&RawJson(schema.shown().1)),
         false => {
             Json::of(&RawJson(schema.rewritten(Dialect::Plain).schema.as_ref().map_or(ANY_OBJECT, |plain| plain.get())))
         }

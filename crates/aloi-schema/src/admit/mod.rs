@@ -1,5 +1,6 @@
 //! Decides whether a schema may be used, and compiles it.
 
+mod extensions;
 mod patterns;
 mod references;
 
@@ -11,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::Schema;
 use crate::json::Indexed;
-pub(crate) use references::Targets;
+pub(crate) use references::{Targets, holding};
 
 /// A match that backtracks more than this counts as a violation. An unanchored pattern with look-around spends
 /// one on each character, so this is about the longest string that an output can hold.
@@ -38,6 +39,7 @@ pub(crate) struct Admitted {
     pub longest_chain: usize,
     pub backtracks: bool,
     pub refers: bool,
+    pub demands_evidence: bool,
 }
 
 pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
@@ -62,6 +64,14 @@ pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
             }
         }
     }
+    let extensions::Extensions { rules, demands_evidence } = survey.extensions;
+    if !rules.is_empty() {
+        options =
+            options.with_keyword(crate::rules::KEYWORD, move |_, written, _| match rules.get(&written.to_string()) {
+                Some(rules) => Ok(Box::new(rules.clone())),
+                None => Err(ValidationError::schema("these rules are not in a subschema")),
+            });
+    }
     let validator = options.build(&schema).map_err(|error| invalid(&error))?;
     if !survey.root_is_object {
         return Err(not_an_object());
@@ -71,17 +81,22 @@ pub(crate) fn admit(schema: &Value) -> Result<Admitted, SchemaError> {
         longest_chain: survey.longest_chain,
         backtracks: survey.backtracks,
         refers: survey.refers,
+        demands_evidence,
     })
 }
 
-/// Hands `work` an admitted schema's root, its draft, and where each of its references leads.
-pub(crate) fn with_targets<T>(schema: &Schema, work: impl for<'a> FnOnce(&'a Value, Draft, Targets<'a>) -> T) -> T {
-    let (mut root, draft) = with_known_draft(schema.value());
+/// Hands `work` an admitted schema's root, its draft, and where each of its references leads, as models are shown
+/// it. `None` if a reference leads into an `x-` keyword, which they are not.
+pub(crate) fn with_targets<T>(
+    schema: &Schema,
+    work: impl for<'a> FnOnce(&'a Value, Draft, Targets<'a>) -> T,
+) -> Option<T> {
+    let (mut root, draft) = with_known_draft(schema.shown().0);
     if !schema.admitted.refers {
-        return work(&root, draft, Targets::new());
+        return Some(work(&root, draft, Targets::new()));
     }
     references::escape_references(&mut root);
-    references::with_targets(&root, draft, |root, targets| work(root, draft, targets)).expect("the schema was admitted")
+    references::with_targets(&root, draft, |root, targets| work(root, draft, targets)).ok()
 }
 
 /// Generators put these under older drafts' headers (Zod writes `uuid` under draft 7), and mean them to hold.

@@ -7,6 +7,7 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use referencing::{Draft, Registry, Resolver};
 use serde_json::Value;
 
+use super::extensions::Extensions;
 use super::{SchemaError, locate};
 
 const REFERENCES: [&str; 3] = ["$ref", "$dynamicRef", "$recursiveRef"];
@@ -16,6 +17,7 @@ pub(super) struct Survey {
     pub backtracks: bool,
     pub longest_chain: usize,
     pub refers: bool,
+    pub extensions: Extensions,
     pub root_is_object: bool,
 }
 
@@ -35,7 +37,8 @@ pub(super) fn survey(root: &Value, draft: Draft) -> Result<Survey, SchemaError> 
         let longest_chain = graph.longest_chain()?;
         let backtracks = super::patterns::weigh(root, graph.nodes.iter().map(|node| node.schema))?;
         let refers = graph.nodes.iter().any(|node| node.target.is_some());
-        Ok(Survey { backtracks, longest_chain, refers, root_is_object: graph.root_is_object() })
+        let extensions = Extensions::of(root, draft, graph.nodes.iter().map(|node| node.schema))?;
+        Ok(Survey { extensions, backtracks, longest_chain, refers, root_is_object: graph.root_is_object() })
     })?
 }
 
@@ -96,24 +99,24 @@ fn local<'a>(root: &Value, reference: &'a Value) -> Result<&'a str, SchemaError>
     })
 }
 
+/// For a keyword that holds subschemas: whether it holds them by name, and whether they apply to its own value.
+pub(crate) fn holding(keyword: &str) -> Option<(bool, bool)> {
+    match keyword {
+        "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => Some((false, true)),
+        "dependentSchemas" | "dependencies" => Some((true, true)),
+        "properties" | "patternProperties" | "$defs" | "definitions" => Some((true, false)),
+        "items" | "prefixItems" | "additionalItems" | "unevaluatedItems" | "contains" | "contentSchema" => {
+            Some((false, false))
+        }
+        "additionalProperties" | "unevaluatedProperties" | "propertyNames" => Some((false, false)),
+        _ => None,
+    }
+}
+
 /// The subschemas written directly in `schema`, and whether each applies to the same value as its parent.
 fn children(schema: &Value) -> impl Iterator<Item = (&Value, bool)> {
     schema.as_object().into_iter().flatten().flat_map(|(keyword, value)| {
-        let (by_name, in_place) = match keyword.as_str() {
-            "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => (false, true),
-            "dependentSchemas" | "dependencies" => (true, true),
-            "properties" | "patternProperties" | "$defs" | "definitions" => (true, false),
-            "items"
-            | "prefixItems"
-            | "additionalItems"
-            | "unevaluatedItems"
-            | "contains"
-            | "contentSchema"
-            | "additionalProperties"
-            | "unevaluatedProperties"
-            | "propertyNames" => (false, false),
-            _ => return Vec::new(),
-        };
+        let Some((by_name, in_place)) = holding(keyword) else { return Vec::new() };
         let held: Vec<&Value> = match value {
             Value::Object(map) if by_name => map.values().collect(),
             Value::Array(items) => items.iter().collect(),

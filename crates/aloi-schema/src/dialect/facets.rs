@@ -39,7 +39,11 @@ impl Label {
     pub(super) fn fill_from(&mut self, schema: &Value) {
         let text = |keyword| schema.get(keyword).and_then(Value::as_str).map(String::from);
         self.title = self.title.take().or_else(|| text("title"));
-        self.description = self.description.take().or_else(|| text("description"));
+        // Each may hold a rule of its own.
+        self.description = match (self.description.take(), text("description")) {
+            (Some(first), Some(then)) if !first.contains(&then) => Some(format!("{first}\n{then}")),
+            (first, then) => first.or(then),
+        };
     }
 }
 

@@ -63,7 +63,7 @@ impl Rewrite {
                     let text = to_raw_value(&written.schema).expect("a value is JSON");
                     let mut instruction = format!("{LEAD}\n{text}");
                     if written.cites_full_schema {
-                        instruction = format!("{instruction}\n\nThe full schema:\n{}", schema.text());
+                        instruction = format!("{instruction}\n\nThe full schema:\n{}", schema.shown().1);
                     }
                     notes.append(&mut written.notes);
                     let shapes = shapes.ok().filter(|_| written.encodes);
@@ -73,7 +73,13 @@ impl Rewrite {
                 Err(_) => {}
             }
         }
-        Self { mode: last_resort, schema: None, instruction: format!("{LEAD}\n{}", schema.text()), notes, shapes: None }
+        Self {
+            mode: last_resort,
+            schema: None,
+            instruction: format!("{LEAD}\n{}", schema.shown().1),
+            notes,
+            shapes: None,
+        }
     }
 
     pub(crate) fn encodes(&self) -> bool {

@@ -25,6 +25,7 @@ pub(super) fn shapes_of(schema: &Schema) -> Result<Shapes, Beyond> {
         walker.shapes.root = walker.value(&[root], &[])?;
         Ok(walker.shapes)
     })
+    .unwrap_or_else(|| Err("a reference leads into an x- keyword".into()))
 }
 
 struct Walker<'s, 'a> {

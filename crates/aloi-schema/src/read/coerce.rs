@@ -40,6 +40,8 @@ pub(super) fn plan(errors: &[ValidationError<'_>]) -> Vec<Edit> {
 fn mend(error: &ValidationError<'_>) -> Option<Vec<Edit>> {
     let path = error.instance_path().as_str();
     match (error.instance().as_ref(), error.kind()) {
+        // A rule may hold once its value's other faults are mended.
+        (_, ErrorKind::Custom { .. }) => Some(Vec::new()),
         (_, ErrorKind::FalseSchema | ErrorKind::OneOfMultipleValid { .. }) => None,
         (Value::Null, _) if is_declared_property(error) => {
             let dropped = Some(violations::of(error));

@@ -63,6 +63,11 @@ fn intended_branch<'a>(error: &'a ValidationError<'_>) -> Option<&'a [Validation
 }
 
 pub(super) fn of(error: &ValidationError<'_>) -> Violation {
+    if let ErrorKind::Custom { keyword, message } = error.kind() {
+        let (below, message) = message.split_once(crate::rules::PATH_END).unwrap_or(("", message));
+        let path = [error.instance_path().as_str(), below].concat();
+        return Violation { path, keyword: keyword.clone(), message: shorten(message.into(), MAX_MESSAGE_CHARS) };
+    }
     let found = preview(error.instance());
     let message = match error.kind() {
         ErrorKind::Enum { options } => format!("{found} is not one of {options}"),

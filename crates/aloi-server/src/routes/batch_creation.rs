@@ -15,6 +15,7 @@ use super::agents::Agent;
 use super::batches::load;
 use super::creation::{earlier, idempotency, metadata, repeated};
 use crate::http::{Answer, ApiError, BatchId, Body, Code, Data, ErrorBody, LastSeen, Members, Shared, data};
+use crate::input::{InputReader, SentInput, StoredInput};
 use crate::node::Node;
 use crate::profile::{Frozen, Profile};
 
@@ -47,33 +48,42 @@ struct Request {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Input {
+#[schema(as = BatchInput)]
+struct Input<'a> {
     /// A string or a number; by default, the input's place from 1.
     #[schema(value_type = Option<Value>)]
     id: Option<Box<RawValue>>,
-    input: String,
+    #[serde(borrow)]
+    #[schema(value_type = SentInput)]
+    input: &'a RawValue,
 }
 
-fn read_inputs(inputs: Vec<&RawValue>) -> Result<Vec<Member>, ApiError> {
+async fn read_inputs(node: &Node, account: &Arc<str>, inputs: Vec<&RawValue>) -> Result<Vec<Member>, ApiError> {
     if !(1..=MAX_INPUTS).contains(&inputs.len()) {
         return Err(ApiError::invalid("inputs", format!("takes 1 to {MAX_INPUTS} entries, not {}", inputs.len())));
     }
-    let mut ids = HashSet::with_capacity(inputs.len());
-    let member = |(index, raw): (usize, &RawValue)| {
+    let (mut ids, mut members, mut reader) =
+        (HashSet::with_capacity(inputs.len()), Vec::new(), InputReader::new(&node.store, account));
+    for (index, raw) in inputs.into_iter().enumerate() {
         let refusal = |problem: &str| ApiError::invalid(&format!("inputs[{index}]"), problem).about("inputs");
-        let Input { id, input } = serde_json::from_str(raw.get())
-            .map_err(|_| refusal(r#"must be {"id", "input"}, with a string as its input"#))?;
+        let Input { id, input } = serde_json::from_str(raw.get()).map_err(|_| refusal(r#"must be {"id", "input"}"#))?;
         let id = id.map_or_else(|| to_raw_value(&(index + 1).to_string()), Ok)?;
         let name = serde_json::from_str::<String>(id.get())
             .or_else(|_| id.get().parse::<serde_json::Number>().map(|number| number.to_string()));
         match name.ok().filter(|name| name.len() <= MAX_ID_BYTES).map(|name| ids.insert(name)) {
-            None => Err(refusal(&format!("needs an id that is a string or a number of at most {MAX_ID_BYTES} bytes"))),
-            Some(false) => Err(refusal(&format!("has the id {id}, as an earlier one does"))),
-            Some(true) if input.trim().is_empty() => Err(refusal("has an empty input")),
-            Some(true) => Ok(Member { id, input: serde_json::to_string(&input)? }),
+            None => {
+                return Err(refusal(&format!(
+                    "needs an id that is a string or a number of at most {MAX_ID_BYTES} bytes"
+                )));
+            }
+            Some(false) => return Err(refusal(&format!("has the id {id}, as an earlier one does"))),
+            Some(true) => tokio::task::coop::consume_budget().await,
         }
-    };
-    inputs.into_iter().enumerate().map(member).collect()
+        let (input, files) =
+            reader.read(|| format!("inputs[{index}].input"), input).await.map_err(|error| error.about("inputs"))?;
+        members.push(Member { id, input: serde_json::to_string(&input)?, files });
+    }
+    Ok(members)
 }
 
 impl Fields {
@@ -115,11 +125,15 @@ pub(super) async fn create_batch(
     let caller = node.authenticate(caller.key).await?;
     let (members, idempotency, inputs) = tokio::task::block_in_place(|| {
         let mut members = Members::parse(&body)?;
-        let (idempotency, inputs) = (idempotency(&headers, &members)?, members.require("inputs").and_then(read_inputs));
+        let (idempotency, inputs) = (idempotency(&headers, &members)?, members.require("inputs"));
         Ok::<_, ApiError>((members, idempotency, inputs))
     })?;
-    let request =
-        async { Ok(Request { inputs: inputs?, fields: Fields::read(&node, &caller.account, members, None).await? }) };
+    let request = async {
+        Ok(Request {
+            inputs: read_inputs(&node, &caller.account, inputs?).await?,
+            fields: Fields::read(&node, &caller.account, members, None).await?,
+        })
+    };
     accept(&node, &caller, request.await, None, idempotency).await
 }
 
@@ -153,7 +167,9 @@ pub(super) async fn retry_batch(
         while let page @ [_, ..] = &node.store.batch_runs(account, &id.0, after.clone(), true).await?[..] {
             for (object, input) in page {
                 let run: Run = serde_json::from_str(object)?;
-                inputs.extend(run.input_id.map(|id| Member { id, input: input.clone() }));
+                let mut input: StoredInput = serde_json::from_str(input)?;
+                let (files, input) = (input.hold_again(), serde_json::to_string(&input)?);
+                inputs.extend(run.input_id.map(|id| Member { id, input, files }));
                 after = run.id;
             }
         }
@@ -178,9 +194,10 @@ async fn accept(
         let Request { inputs, fields: Fields { agent, max_credits, metadata, mut profile } } = request?;
         let schema = profile.admit(node).await?;
         let (history, input, model, fallbacks) =
-            (Vec::new(), String::new(), profile.choose_model(node)?, profile.choose_fallbacks(node)?);
+            (Vec::new(), StoredInput::default(), profile.choose_model(node)?, profile.choose_fallbacks(node)?);
         let frozen = Frozen { history, input, model, fallbacks, profile };
-        let (stored, (spec, contacts)) = (serde_json::to_string(&frozen)?, frozen.thaw(node, schema).await);
+        let (stored, (spec, contacts)) =
+            (serde_json::to_string(&frozen)?, frozen.thaw(node, Default::default(), schema).await);
         let run = Run { batch: Some(id.clone()), ..Run::new(&spec, agent.clone(), metadata.clone()) };
         let lane = Lane::for_model(&caller.account, &run.model, Some(&id));
         let given = Given { agent, model: run.model.clone(), retry_of, metadata, created_at: run.created_at.clone() };

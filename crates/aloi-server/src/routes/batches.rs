@@ -86,7 +86,13 @@ fn line(run: &Run) -> Line<'_> {
     let id = run.input_id.as_deref().unwrap_or(RawValue::NULL);
     let line = Line::new(id, run.output.json.as_deref(), run.error.as_ref(), run.usage, &run.output.text);
     let answer = (!run.output_schema && run.status == Status::Succeeded).then(|| run.output.text.as_str().into());
-    Line { run: Some(&run.id), status: Some(run.status.name()), text: line.text.clone().or(answer), ..line }
+    Line {
+        evidence: run.output.evidence.as_deref().map(Into::into),
+        run: Some(&run.id),
+        status: Some(run.status.name()),
+        text: line.text.clone().or(answer),
+        ..line
+    }
 }
 
 /// Stream a batch's results as they stand, in input order
@@ -106,7 +112,7 @@ pub(super) async fn get_results(
                 Some(text) => node.schemas.admit(text.get()).await.ok(),
                 None => None,
             };
-            (Some(Columns::new(schema.as_deref())), "text/csv; charset=utf-8", "csv")
+            (Some(Columns::new(schema.as_deref(), frozen.profile.evidence)), "text/csv; charset=utf-8", "csv")
         }
         _ => (None, "application/x-ndjson", "jsonl"),
     };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use aloi_model::Role;
-use aloi_store::{Caller, Created, Idempotency, Run, RunText};
+use aloi_store::{Caller, Created, Idempotency, NewFile, Run, RunText};
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use serde_json::value::RawValue;
@@ -12,6 +12,7 @@ use utoipa::ToSchema;
 use super::agents::Agent;
 use super::runs::{Wait, await_run};
 use crate::http::{Answer, ApiError, Body, Code, Data, ErrorBody, LastSeen, Members, Query, RunId, Shared, raw_data};
+use crate::input::{InputReader, SentInput, StoredInput};
 use crate::node::Node;
 use crate::profile::{Frozen, Profile};
 use crate::work::{self, Watch};
@@ -24,8 +25,10 @@ const MAX_METADATA_BYTES: usize = 16 << 10;
 pub(super) struct NewRun {
     #[serde(skip)]
     pub history: Vec<(Role, String)>,
-    #[schema(min_length = 1)]
-    pub input: String,
+    #[schema(value_type = SentInput)]
+    pub input: StoredInput,
+    #[serde(skip)]
+    pub files: Vec<NewFile>,
     pub agent: Option<String>,
     /// Any object of the caller's, shown on the run as it was sent.
     #[schema(value_type = Option<Object>)]
@@ -36,10 +39,19 @@ pub(super) struct NewRun {
 
 impl NewRun {
     async fn read(node: &Node, account: &Arc<str>, mut members: Members<'_>) -> Result<Self, ApiError> {
-        let (input, agent) = (members.require("input")?, members.take::<String>("agent")?);
+        let (input, files) =
+            InputReader::new(&node.store, account).read(|| "input".into(), members.require("input")?).await?;
+        let agent = members.take::<String>("agent")?;
         let metadata = metadata(members.take("metadata")?)?;
         let base = Agent::profile(node, account, agent.as_deref()).await?;
-        Ok(Self { history: Vec::new(), input, agent, metadata, profile: Profile::merged(base.as_ref(), members)? })
+        Ok(Self {
+            history: Vec::new(),
+            input,
+            files,
+            agent,
+            metadata,
+            profile: Profile::merged(base.as_ref(), members)?,
+        })
     }
 }
 
@@ -104,7 +116,7 @@ pub(super) async fn accept(
     idempotency: Option<Idempotency>,
 ) -> Result<(String, RunText, Option<Watch>), ApiError> {
     let prepare = async {
-        let NewRun { history, input, agent, metadata, mut profile } = new?;
+        let NewRun { history, input, files, agent, metadata, mut profile } = new?;
         let schema = profile.admit(node).await?;
         let frozen = Frozen {
             history,
@@ -114,9 +126,10 @@ pub(super) async fn accept(
             profile,
         };
         let stored = serde_json::to_string(&frozen)?;
-        let (spec, contacts) = frozen.thaw(node, schema).await;
-        spec.validate()?;
-        Ok::<_, ApiError>(work::Order { run: Run::new(&spec, agent, metadata), spec, contacts, stored })
+        let input =
+            if files.is_empty() { frozen.input.load(&node.store, &caller.account).await? } else { Default::default() };
+        let (spec, contacts) = frozen.thaw(node, input, schema).await;
+        Ok::<_, ApiError>(work::Order { run: Run::new(&spec, agent, metadata), spec, contacts, stored, files })
     };
     let created = match (prepare.await, idempotency) {
         (Ok(order), idempotency) => {

@@ -47,6 +47,8 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
         .routes(routes!(batches::get_results))
         .routes(routes!(batches::cancel_batch))
         .routes(routes!(batch_creation::retry_batch))
+        .routes(routes!(files::upload))
+        .routes(routes!(files::get_file, files::delete_file))
         .routes(routes!(files::download))
         .routes(routes!(account::get_account))
         .routes(routes!(account::list_ledger))

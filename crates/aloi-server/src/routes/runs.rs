@@ -134,9 +134,7 @@ pub(super) async fn cancel_run(State(node): Shared, Authorised(account): Authori
 pub(super) async fn delete_run(State(node): Shared, Authorised(account): Authorised, RunId(id): RunId) -> Answer {
     match node.store.delete_run(&account, &id).await? {
         Deleted::Erased => Ok(data(Gone { id, deleted: true })),
-        Deleted::Unfinished => {
-            Err(ApiError::new(Code::Conflict, "the run has not ended; cancel it first").about("run"))
-        }
+        Deleted::InUse => Err(ApiError::new(Code::Conflict, "the run has not ended; cancel it first").about("run")),
         Deleted::Missing => Err(RunId::missing()),
     }
 }
@@ -147,7 +145,7 @@ struct Given {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<Vec<String>>, required = false)]
     history: Vec<(aloi_model::Role, String)>,
-    input: String,
+    input: crate::input::StoredInput,
     #[serde(flatten)]
     profile: Profile,
 }

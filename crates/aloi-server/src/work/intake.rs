@@ -4,8 +4,10 @@
 
 use std::sync::Arc;
 
-use aloi_run::{Halt, ModelChoice, Prices, Spec};
-use aloi_store::{Caller, Claim, Claimed, Created, Idempotency, Lane, NewRun, Run, RunText, SUSPECTS, StoreError};
+use aloi_run::{Halt, ModelChoice, Spec};
+use aloi_store::{
+    Caller, Claim, Claimed, Created, Idempotency, Lane, NewFile, NewRun, Run, RunText, SUSPECTS, StoreError,
+};
 use tokio::sync::oneshot;
 
 use super::lanes::{Backlog, Place};
@@ -22,6 +24,8 @@ pub(crate) struct Order {
     pub contacts: Contacts,
     /// Its `Frozen`, as JSON.
     pub stored: String,
+    /// A run that has any is started from the database, where their contents are.
+    pub files: Vec<NewFile>,
 }
 
 /// Keeps a run. If its lane has room, the same write claims it.
@@ -32,15 +36,23 @@ pub(crate) async fn submit(
     watch: Watch,
     idempotency: Option<Idempotency>,
 ) -> Result<(Created, RunText), ApiError> {
-    let Order { mut run, spec, contacts, stored } = order;
+    let Order { mut run, spec, contacts, stored, files } = order;
     let lane = Lane::for_model(&caller.account, &spec.model.id, None);
-    let place = node.run_lanes.enter(&lane, WaitingRuns::capacity(node, &lane));
+    let place = node.run_lanes.enter(&lane, WaitingRuns::capacity(node, &lane)).filter(|_| files.is_empty());
     if place.is_some() {
         run.start();
     }
     let (object, (id, agent)) = (run.to_text(), (run.id.clone(), run.agent.clone()));
-    let new =
-        NewRun { caller, id, agent, lane: Arc::clone(&lane.name), object: object.clone(), spec: stored, idempotency };
+    let new = NewRun {
+        caller,
+        id,
+        agent,
+        lane: Arc::clone(&lane.name),
+        object: object.clone(),
+        spec: stored,
+        files,
+        idempotency,
+    };
     let ((answer, answered), shared) = (oneshot::channel(), Arc::clone(node));
     let at_work = place.as_ref().map(|_| watch.at_work());
     node.tasks.spawn(async move {
@@ -117,13 +129,14 @@ async fn resume(node: Arc<Node>, claimed: Claimed, watch: Watch, place: Option<P
                 Some(text) => node.schemas.admit(text.get()).await.inspect_err(|_| halt = Some(Halt::Crashed)).ok(),
                 None => None,
             };
-            frozen.thaw(&node, schema).await
+            let input = persist(|| frozen.input.load(&node.store, &claim.account)).await;
+            frozen.thaw(&node, input, schema).await
         }
         _ => {
             halt = Some(Halt::Crashed);
-            let model = ModelChoice { id: run.model.clone(), prices: Prices::default(), context_tokens: None };
+            let model = ModelChoice { id: run.model.clone(), ..ModelChoice::default() };
             let (history, input, fallbacks, profile) = Default::default();
-            Frozen { history, input, model, fallbacks, profile }.thaw(&node, None).await
+            Frozen { history, input, model, fallbacks, profile }.thaw(&node, Default::default(), None).await
         }
     };
     Box::pin(Worker { node, claim, run, watch, contacts, metered: true, place }.work(spec, steps, halt)).await;

@@ -8,9 +8,12 @@ use super::Given;
 use crate::nodes::IS_GONE;
 use crate::runs::{admit, earlier};
 use crate::sql::Sql;
-use crate::{Caller, Created, Idempotency, Result, Run, Store, StoreError, new_id};
+use crate::{Caller, Created, Idempotency, NewFile, Result, Run, Store, StoreError, files, new_id};
 
 const CHUNK: usize = 1000;
+
+/// A run's id, object, input and files.
+type Row = (String, Arc<str>, String, Vec<NewFile>);
 
 pub struct NewBatch {
     pub caller: Caller,
@@ -29,6 +32,7 @@ pub struct Member {
     pub id: Box<RawValue>,
     /// As JSON.
     pub input: String,
+    pub files: Vec<NewFile>,
 }
 
 impl Store {
@@ -48,12 +52,12 @@ impl Store {
             }
             let (mut members, mut run) = (members.into_iter().peekable(), new.run.clone());
             while members.peek().is_some() {
-                let rows = members.by_ref().take(CHUNK).map(|Member { id, input }| {
+                let rows = members.by_ref().take(CHUNK).map(|Member { id, input, files }| {
                     (run.id, run.input_id) = (new_id("run_"), Some(id));
-                    (run.id.clone(), run.to_text().json, input)
+                    (run.id.clone(), run.to_text().json, input, files)
                 });
                 let (rows, new): (Vec<_>, _) = (rows.collect(), Arc::clone(&new));
-                self.write(move |sql| insert_all(sql, &new, &rows)).await?;
+                self.write_for(Some(Arc::clone(&new.caller.account)), move |sql| insert_all(sql, &new, &rows)).await?;
             }
             self.write_for(Some(Arc::clone(&new.caller.account)), move |sql| publish(sql, &published)).await
         };
@@ -81,13 +85,14 @@ fn begin(sql: &mut dyn Sql, node: &str, new: &NewBatch, count: u64) -> Result<Cr
 }
 
 /// A node that was taken for dead, and whose draft was cleared away, adds no more to it.
-fn insert_all(sql: &mut dyn Sql, new: &NewBatch, rows: &[(String, Arc<str>, String)]) -> Result<()> {
+fn insert_all(sql: &mut dyn Sql, new: &NewBatch, rows: &[Row]) -> Result<()> {
     let hold = "UPDATE batches SET status = status WHERE account = ?1 AND id = ?2";
     let is_there = sql.execute(hold, &[&new.caller.account, &new.id])? > 0;
     rows.iter().filter(|_| is_there).try_for_each(|row| insert(sql, new, row))
 }
 
-fn insert(sql: &mut dyn Sql, new: &NewBatch, (id, object, input): &(String, Arc<str>, String)) -> Result<()> {
+fn insert(sql: &mut dyn Sql, new: &NewBatch, (id, object, input, files): &Row) -> Result<()> {
+    files.iter().try_for_each(|file| files::insert(sql, &new.caller.account, Some(id), file))?;
     let insert = "INSERT INTO runs (account, id, agent, batch, status, lane, waiting, attempt, recoveries, object)
         VALUES (?1, ?2, ?3, ?4, 'queued', ?5, 1, 0, 0, ?6)";
     sql.send(insert, &[&new.caller.account, id, &new.given.agent, &new.id, &new.lane, object])?;
@@ -107,6 +112,11 @@ fn publish(sql: &mut dyn Sql, new: &NewBatch) -> Result<Created> {
 
 fn erase(sql: &mut dyn Sql, account: &str, id: &str) -> Result<()> {
     if sql.execute("DELETE FROM batches WHERE account = ?1 AND id = ?2 AND status = 'draft'", &[&account, &id])? > 0 {
+        let holders =
+            "SELECT DISTINCT run FROM runs JOIN files ON run = runs.id WHERE runs.account = ?1 AND batch = ?2";
+        sql.all::<String>(holders, &[&account, &id])?
+            .iter()
+            .try_for_each(|run| files::erase(sql, account, "run", run))?;
         sql.execute(
             "DELETE FROM specs WHERE run IN (SELECT id FROM runs WHERE account = ?1 AND batch = ?2)",
             &[&account, &id],

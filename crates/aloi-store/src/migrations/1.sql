@@ -115,17 +115,27 @@ CREATE TABLE batch_failures (
     PRIMARY KEY (batch, cause)
 ) {clustered};
 
--- What a run's tools made.
+-- A name for some content: an upload or, with a run, what that run was given or made.
 CREATE TABLE files (
     account TEXT NOT NULL,
     id TEXT NOT NULL,
     run TEXT,
     name TEXT NOT NULL,
     media_type TEXT NOT NULL,
-    content {bytes} NOT NULL,
+    size BIGINT NOT NULL,
+    sha256 TEXT NOT NULL,
     PRIMARY KEY (account, id)
 );
 CREATE INDEX files_by_run ON files (run);
+CREATE INDEX files_by_content ON files (account, sha256);
+
+-- Kept once in an account, for as long as a file names it.
+CREATE TABLE contents (
+    account TEXT NOT NULL,
+    sha256 TEXT NOT NULL,
+    bytes {bytes} NOT NULL,
+    PRIMARY KEY (account, sha256)
+);
 
 CREATE TABLE idempotency (
     account TEXT NOT NULL,

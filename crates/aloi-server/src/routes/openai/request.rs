@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
 use crate::http::{ApiError, Members};
+use crate::input::StoredInput;
 use crate::node::Node;
 use crate::profile::Profile;
 use crate::routes::creation::{NewRun, metadata};
@@ -53,7 +54,10 @@ impl Request {
         }
         refuse_rest("", members)?;
         let metadata = metadata(Some(&serde_json::value::to_raw_value(&labels)?))?;
-        Ok(Self { run: NewRun { history, input, agent: None, metadata, profile }, delivery })
+        Ok(Self {
+            run: NewRun { history, input: StoredInput::Text(input), files: Vec::new(), agent: None, metadata, profile },
+            delivery,
+        })
     }
 }
 
