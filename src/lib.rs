@@ -14,6 +14,7 @@ use aloi_runtime::{Catalog, Config};
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use commands::{check, credits, db, eval, extract, keys, models, schema, serve};
+pub use progress::Bar;
 
 /// Text and a JSON Schema in; conforming JSON out, or a precise error.
 #[derive(Parser)]
@@ -78,7 +79,7 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         }
     };
     let config = || Ok(Config::load(config.as_deref())?);
-    let catalog = || Ok(Catalog::new(config()?, Arc::new(progress::Bar::default()))?);
+    let catalog = || Ok(Catalog::new(config()?, Arc::new(Bar::default()))?);
     let result: Result<Status> = match command {
         Command::ReadPdf => aloi_source::pdf::serve().map(|()| Status::Conforms).map_err(Into::into),
         Command::Db(command) => db::run(command),

@@ -6,7 +6,7 @@ use aloi_runtime::Progress;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 #[derive(Default)]
-pub(crate) struct Bar(Mutex<Option<ProgressBar>>);
+pub struct Bar(Mutex<Option<ProgressBar>>);
 
 impl Progress for Bar {
     fn begin(&self, task: &str, bytes: u64) {

@@ -180,5 +180,5 @@ def nodes() -> None:
 
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 for measure in (waiting, history, turns, bulk, throttled, batch, nodes):
-    if measure.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and (measure is not nodes or "PGDATA" in os.environ)):
+    if measure.__name__ in sys.argv[1:] or (len(sys.argv) == 1 and (measure is not nodes or "PGHOST" in os.environ)):
         measure()

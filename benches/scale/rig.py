@@ -25,7 +25,7 @@ Responder = Callable[[bytes], tuple[int, bytes] | None]
 
 def completion(message: dict[str, Any]) -> tuple[int, bytes]:
     usage = {"prompt_tokens": 100, "completion_tokens": 20}
-    return 200, json.dumps({"choices": [{"message": message}], "usage": usage}).encode()
+    return 200, json.dumps({"choices": [{"message": {"role": "assistant", **message}}], "usage": usage}).encode()
 
 
 GOOD = completion({"content": ORDER})
@@ -41,11 +41,14 @@ def serve(respond: Responder) -> str:
         def data_received(self, data: bytes) -> None:
             self.unread += data
             head, _, body = self.unread.partition(b"\r\n\r\n")
-            if body and len(body) >= int(head.split(b"content-length: ")[1].split(b"\r")[0]):
+            if body and len(body) >= int(head.lower().split(b"content-length: ")[1].split(b"\r")[0]):
                 self.unread = b""
                 if answer := respond(body):
                     status, reply = answer
-                    self.transport.write(b"HTTP/1.1 %d -\r\ncontent-length: %d\r\n\r\n%s" % (status, len(reply), reply))
+                    self.transport.write(
+                        b"HTTP/1.1 %d -\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s"
+                        % (status, len(reply), reply)
+                    )
 
     loop = asyncio.new_event_loop()
     server = loop.run_until_complete(loop.create_server(Connection, "127.0.0.1", 0, backlog=8192))
@@ -72,8 +75,9 @@ def peak_megabytes(pid: int) -> int:
 
 
 def postgres_cpu_seconds() -> float:
-    """Of the server that PGDATA names, with the processes that it has started."""
-    pid = int(Path(os.environ["PGDATA"], "postmaster.pid").read_text().split()[0])
+    """Of the server that the PG variables name, with the processes that it has started."""
+    pid = int(subprocess.check_output(["psql", "-Atc", "SELECT pg_read_file('postmaster.pid')"]).split()[0])
+    time.sleep(0.2)  # Lets that query's own process end.
     return sum(map(cpu_seconds, [pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())]))
 
 

@@ -1,4 +1,4 @@
-use aloi_fake_host::FakeHost;
+use aloi_fake_host::{Answer, FakeHost};
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
@@ -48,4 +48,28 @@ async fn a_crowd_of_runs_overdraws_by_one_call_at_most() {
     server.grant(1000);
     join_all((0..50).map(|_| server.post("/v1/runs?wait=60", json!({"input": "x"})))).await;
     assert_eq!((host.received().len(), &server.get("/v1/account").await.data(200)["balance"]), (9, &json!(-80)));
+}
+
+#[tokio::test]
+async fn stats_count_what_the_filters_find() {
+    let lost = Answer::text(r#"{"order_id": 1, "status": "lost", "total": 1}"#);
+    let host = FakeHost::scripted([Answer::text("yes"), lost.clone(), lost, Answer::error(400, "bad", "no")]);
+    let server = Server::on(&host).await;
+    for body in
+        [json!({"input": "x"}), order(json!({"output_mode": "direct"})), json!({"input": "x", "model": "acme/dear"})]
+    {
+        server.run(body).await;
+    }
+    let days = server.items("/v1/stats").await;
+    let sum = |name: &str| days.iter().map(|day| day[name].as_i64().unwrap()).sum::<i64>();
+    assert_eq!(["succeeded", "failed", "cancelled", "corrections", "credits"].map(sum), [1, 2, 0, 1, 360]);
+    assert!(server.items("/v1/usage").await.iter().all(|day| day["model"] == "acme/m1"));
+    for (filter, count) in [
+        ("error_reason=violations", 1),
+        ("error_path=/status&error_keyword=enum", 1),
+        ("error_path=/order_id&error_keyword=enum", 0),
+        ("error_path=/stat", 0),
+    ] {
+        assert_eq!(server.items(&format!("/v1/runs?{filter}")).await.len(), count, "{filter}");
+    }
 }

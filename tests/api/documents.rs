@@ -27,6 +27,7 @@ async fn real_pdfs_are_read_in_order_and_evidence_gives_the_page() {
             "by transfer to the office of Benjamin Okafor in Lyon. Second, goods remain our property until they are paid",
         ];
         assert!(passages.iter().all(|passage| text.contains(passage)), "{sent}");
+        assert!(sent.as_str().unwrap().contains("Livraison\t\t99¹"), "{sent}");
         assert_eq!(pages, json!([1, 1, 1, 2, 3, 3, null]), "{sent}");
     }
 }

@@ -61,7 +61,9 @@ fn an_unreadable_record_fails_alone_with_its_line() {
         [&b"id,text\r\n\r\na,\"x\r\ny\"\r\nb,\r\nc,x,y\r\nd,\xff\r\n"[..], "e,é\r\n".as_bytes()].concat(),
     );
     folder.write("in.jsonl", "{\"id\":2,\"input\":\"x\"}\n{broken\n\n{\"id\":\"c\",\"input\":3}");
+    folder.write("quotes.csv", "id,text\n\n1,\"Urgent\" order\n2,\"\"\"a\"\"\"\n3,5\" disk");
     let cases = [
+        ("quotes.csv", &["\"Urgent\" order", "\"a\"", "5\" disk"][..]),
         ("in.csv", &["x\ny", "line 5 of", "line 6 of", "line 7 of", "é"][..]),
         ("in.jsonl", &["x", "line 2 of", "line 4 of"]),
     ];
@@ -82,6 +84,7 @@ fn a_bad_file_is_refused_before_anything_is_spent() {
         ("in.csv", "Export\nref;Message\n1;a, b, c\n2;b\n", "the columns are: ref, Message"),
         ("in.csv", "id,body\n1,a\n1,b\n", "the id \"1\""),
         ("in.csv", "id,body\n1,a\n2,\"b\n3,c\n", "line 3 is never closed"),
+        ("in.csv", "id,body\n1,\"open\n2,ok\n3,\"x y\"\n", "line 2 is not closed"),
         ("in.csv", "body,body\na,b\n", "several columns"),
         ("in.jsonl", "{\"text\":\"a\"}", "the first has: text"),
         ("in.xlsx", "not a workbook", "no xlsx"),

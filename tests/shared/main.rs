@@ -3,6 +3,7 @@
 mod accuracy;
 mod cases;
 mod cluster;
+mod console;
 mod dialects;
 mod hosts;
 mod postgres;

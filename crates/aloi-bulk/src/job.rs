@@ -105,6 +105,7 @@ impl Job {
 
     fn open_journal(&self) -> Result<Journal> {
         let Some(output) = &self.source.output else { return Journal::temporary(self.source.survey()?.count) };
+        ensure!(!["xls", "ods", "numbers"].contains(&extension(output).as_str()), "name a table .xlsx, .csv or .tsv");
         let path = output.with_added_extension("journal");
         match (self.mode, output.exists(), path.exists()) {
             (Mode::New, _, true) => bail!(

@@ -99,7 +99,10 @@ impl Journal {
             if self.length == 0 {
                 let header: Header = serde_json::from_slice(&line).ok().context("it is not a journal")?;
                 ensure!(header.aloi_journal <= FORMAT, "it is from a newer aloi; upgrade this one");
-                ensure!(header.input == expected.input, "it was made from another input; use another --output");
+                ensure!(
+                    header.input == expected.input,
+                    "it was made from another input; undo the change, and give new or mended records another --output"
+                );
                 ensure!(header.schema == expected.schema, "it was made with another schema; use another --output");
             } else if is_sound(&line) {
                 self.note(&line);

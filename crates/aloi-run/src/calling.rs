@@ -146,6 +146,11 @@ impl Calling<'_> {
                 };
                 let mut call = self.billed(reply, verdict);
                 self.add_evidence(&mut call);
+                if let Some(value) = &call.value
+                    && let Err(rejection) = journal.review(value).await
+                {
+                    (call.value, call.evidence, call.rejection) = (None, None, Some(rejection));
+                }
                 Step::Served(call)
             }
             Err(Interruption::Failure(Failure { kind: cause, message, .. })) => {

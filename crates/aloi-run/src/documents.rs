@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use aloi_model::{Failure, FailureKind};
 use aloi_source::pdf::{self, TextLayer, Unread};
-use aloi_source::{File, Media, Part};
+use aloi_source::{File, Input, Media, Part};
 
 use crate::{ErrorCode, ModelChoice, RunError, Spec, Step};
 
@@ -60,10 +60,13 @@ pub(crate) fn has_pictures(layer: &TextLayer) -> bool {
 }
 
 /// Each part of the input and, for a file, its text.
-pub(crate) fn parts<'a>(spec: &'a Spec, steps: &'a [Step]) -> impl Iterator<Item = (&'a Part, Option<&'a TextLayer>)> {
+pub(crate) fn parts<'a>(
+    input: &'a Input,
+    steps: &'a [Step],
+) -> impl Iterator<Item = (&'a Part, Option<&'a TextLayer>)> {
     let mut layers =
         if let Some(Step::Read { layers: Ok(layers) }) = steps.first() { layers.iter() } else { [].iter() };
-    spec.input.0.iter().map(move |part| (part, if let Part::File(_) = part { layers.next() } else { None }))
+    input.0.iter().map(move |part| (part, if let Part::File(_) = part { layers.next() } else { None }))
 }
 
 /// The input as text, and the files that go with it as they are.
@@ -76,7 +79,7 @@ pub(crate) fn for_model<'a>(
         return Ok((text.into(), Vec::new()));
     }
     let (mut whole, mut files) = (String::new(), Vec::new());
-    for (part, layer) in parts(spec, steps) {
+    for (part, layer) in parts(&spec.input, steps) {
         let refusal = |problem: String| Err(Failure::new(FailureKind::InputUnsupported, problem));
         let _ = match (part, layer) {
             (Part::Text { name: None, text }, _) => write!(whole, "{text}\n\n"),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aloi_model::{Failure, Model};
+use aloi_schema::{Conforming, Rejection};
 use futures_util::StreamExt;
 use tokio::time::{Instant, sleep};
 
@@ -33,6 +34,11 @@ pub trait Journal: Send {
         steps: &[Step],
         outcome: Option<&Outcome>,
     ) -> impl Future<Output = Result<(), Self::Error>> + Send;
+
+    /// The caller's own check of a conforming value. A rejection is corrected like any other.
+    fn review(&mut self, _: &Conforming) -> impl Future<Output = Result<(), Rejection>> + Send {
+        std::future::ready(Ok(()))
+    }
 
     /// The agent's answer, as it is produced.
     fn text(&mut self, event: TextEvent<'_>);

@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 
 use aloi_schema::{Conforming, Rejection, Schema, Violation};
-use aloi_source::{Evidence, EvidenceStatus, Part, Passage, Sought};
+use aloi_source::{Evidence, EvidenceStatus, Input, Part, Passage, Sought};
 
-use crate::{Spec, Step, documents};
+use crate::{Spec, Step, answered, documents};
 
 const MAX_VIOLATIONS: usize = 100;
 
@@ -15,6 +15,36 @@ fn is_within(marked: &HashSet<String>, path: &str) -> bool {
         && path.match_indices('/').map(|(at, _)| &path[..at]).chain([path]).any(|outer| marked.contains(outer))
 }
 
+/// The texts of the input, page by page, then the results of tools.
+pub fn passages<'a>(input: &'a Input, steps: &'a [Step]) -> Vec<Passage<'a>> {
+    let mut passages = Vec::new();
+    for (part, own) in documents::parts(input, steps).enumerate() {
+        match own {
+            (Part::Text { name, text }, _) => passages.push(Passage { part, page: None, name: name.as_deref(), text }),
+            (Part::File(file), layer) => {
+                let pages = layer.into_iter().flat_map(|layer| (1..).zip(&layer.pages));
+                passages.extend(pages.map(|(page, text)| Passage {
+                    part,
+                    page: Some(page),
+                    name: Some(&file.name),
+                    text,
+                }));
+            }
+        }
+    }
+    let results = answered(steps)
+        .flat_map(|(turn, results)| results.into_iter().map(|tool| (&turn.tool_calls[tool.index].call.name, tool)));
+    // An error may only repeat the model's own arguments.
+    let results = (input.0.len()..).zip(results).filter(|(_, (_, tool))| !tool.is_error && tool.artifact.is_none());
+    passages.extend(results.map(|(part, (name, tool))| Passage {
+        part,
+        page: None,
+        name: Some(name),
+        text: &tool.result,
+    }));
+    passages
+}
+
 /// The evidence, unless a value that must stand in the source does not.
 pub(crate) fn weigh(
     spec: &Spec,
@@ -22,22 +52,9 @@ pub(crate) fn weigh(
     schema: &Schema,
     output: &Conforming,
 ) -> Result<Vec<Evidence>, Rejection> {
-    let (mut passages, mut has_pictures) = (Vec::new(), false);
-    for (part, (own, layer)) in documents::parts(spec, steps).enumerate() {
-        passages.extend(if let Part::Text { text, .. } = own {
-            Some(Passage { part, page: None, text })
-        } else {
-            None
-        });
-        let pages = layer.into_iter().flat_map(|layer| (1..).zip(&layer.pages));
-        passages.extend(pages.map(|(page, text)| Passage { part, page: Some(page), text }));
-        has_pictures |= layer.is_some_and(documents::has_pictures);
-    }
-    let results = steps.iter().filter_map(|step| if let Step::Tool(tool) = step { Some(tool) } else { None });
-    // An error may only repeat the model's own arguments.
-    let results = (spec.input.0.len()..).zip(results).filter(|(_, tool)| !tool.is_error && tool.artifact.is_none());
-    passages.extend(results.map(|(part, tool)| Passage { part, page: None, text: &tool.result }));
-
+    let passages = passages(&spec.input, steps);
+    let has_pictures =
+        documents::parts(&spec.input, steps).any(|(_, layer)| layer.is_some_and(documents::has_pictures));
     let (value, marks) = (output.to_value(), schema.marks(output));
     let leaves = aloi_source::leaves(&value);
     let is_checked = |leaf: &&Sought<'_>| {

@@ -14,10 +14,12 @@ mod purse;
 mod spec;
 mod step;
 mod tools;
+pub mod trace;
 
 pub use calling::read;
 pub use cause::{Cause, stops_job};
 pub use driver::{InMemory, Journal, Models, TextEvent, drive, run};
+pub use evidence::passages;
 pub use machine::{Next, next};
 pub use outcome::{Ending, ErrorCode, Outcome, RunError, Totals};
 pub use price::Prices;

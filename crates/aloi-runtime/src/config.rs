@@ -8,8 +8,6 @@ use figment::Figment;
 use figment::providers::{Env, Format, Toml};
 use serde::Deserialize;
 
-const DEFAULT_FILE: &str = "aloi.toml";
-
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -103,9 +101,11 @@ impl ModelConfig {
 pub struct ConfigError(pub(crate) String);
 
 impl Config {
+    pub const DEFAULT_FILE: &str = "aloi.toml";
+
     /// Reads `file`, or else `aloi.toml` if the working directory has one, then the environment.
     pub fn load(file: Option<&Path>) -> Result<Self, ConfigError> {
-        let path = file.unwrap_or(Path::new(DEFAULT_FILE));
+        let path = file.unwrap_or(Path::new(Self::DEFAULT_FILE));
         let text = match crate::read_text(path) {
             Err(error) if file.is_none() && error.kind() == std::io::ErrorKind::NotFound => String::new(),
             other => other.map_err(|error| ConfigError(format!("cannot read {}: {error}", path.display())))?,

@@ -3,7 +3,7 @@
 use serde::ser::{Serialize, SerializeMap, Serializer};
 use serde_json::{Map, Value, json};
 
-use crate::json::{Kind, Node, RawJson, parse_strict};
+use crate::json::{Document, Kind, Node, RawJson, parse_strict};
 use crate::{Schema, SchemaError};
 
 /// The names of the types, with their JSON Schema equivalents.
@@ -17,14 +17,28 @@ pub struct FieldsError(String);
 
 /// A list such as `{"nom": {"type": "str", "obligatoire": true}}`.
 #[derive(Debug, Clone)]
-pub struct Fields(Vec<Field>);
+pub struct Fields(pub Vec<Field>);
 
 #[derive(Debug, Clone)]
-struct Field {
+pub struct Field {
     name: String,
     python_type: &'static str,
     json_type: &'static str,
     required: bool,
+}
+
+impl Field {
+    pub fn new(name: String, type_name: Option<&str>, required: bool) -> Result<Self, FieldsError> {
+        match (TYPES.iter().find(|(known, _)| Some(*known) == type_name), type_name) {
+            (Some(&(python_type, json_type)), _) => Ok(Self { name, python_type, json_type, required }),
+            (None, Some(named)) => Err(FieldsError(format!(
+                "the field {name:?} has the unknown type {named:?}; use str, int, float, bool or list"
+            ))),
+            (None, None) => {
+                Err(FieldsError(format!("the field {name:?} has no \"type\" given by name; {}", Fields::EXAMPLE)))
+            }
+        }
+    }
 }
 
 /// Serialises as `{"valide": true, "donnees": …}` or `{"valide": false, "erreur": …}`.
@@ -50,17 +64,11 @@ pub fn valider_sortie(texte_json: &str, schema: &Value) -> Result<Resultat, Fiel
 }
 
 impl Fields {
+    pub const NOT_JSON: &str = "JSON invalide";
+    pub const EXAMPLE: &str = r#"a field list is an object such as {"nom": {"type": "str", "obligatoire": true}}"#;
+
     pub fn from_value(schema: &Value) -> Result<Self, FieldsError> {
-        let example = r#"a field list is an object such as {"nom": {"type": "str", "obligatoire": true}}"#;
         let field = |(name, spec): (&String, &Value)| {
-            let Some(named) = spec.get("type") else {
-                return Err(FieldsError(format!("the field {name:?} has no \"type\"; {example}")));
-            };
-            let &(python_type, json_type) = TYPES.iter().find(|(known, _)| named == known).ok_or_else(|| {
-                FieldsError(format!(
-                    "the field {name:?} has the unknown type {named}; use str, int, float, bool or list"
-                ))
-            })?;
             let required = match spec.get("obligatoire") {
                 None | Some(Value::Null) => false,
                 Some(Value::Bool(required)) => *required,
@@ -68,24 +76,25 @@ impl Fields {
                     return Err(FieldsError(format!("\"obligatoire\" of the field {name:?} must be true or false")));
                 }
             };
-            Ok(Field { name: name.clone(), python_type, json_type, required })
+            Field::new(name.clone(), spec["type"].as_str(), required)
         };
-        let fields = schema.as_object().ok_or_else(|| FieldsError(example.into()))?;
+        let fields = schema.as_object().ok_or_else(|| FieldsError(Self::EXAMPLE.into()))?;
         fields.iter().map(field).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Checks the syntax, then the required fields, then the types in the list's order.
     pub fn valider(&self, texte_json: &str) -> Resultat {
+        self.check(texte_json).map_or_else(Resultat::Invalide, |document| Resultat::Valide(document.into_text()))
+    }
+
+    /// Checks the syntax, then the required fields, then the types in the list's order.
+    pub fn check(&self, texte_json: &str) -> Result<Document, String> {
         let parsed = parse_strict(texte_json).and_then(|document| match document.repeats_keys() {
             // The last value of a repeated key counts, as in Python's `json`.
             true => parse_strict(&document.root().to_value().to_string()),
             false => Ok(document),
         });
-        let Ok(document) = parsed else { return Resultat::Invalide("JSON invalide".into()) };
-        match self.first_error(document.root()) {
-            Some(erreur) => Resultat::Invalide(erreur),
-            None => Resultat::Valide(document.into_text()),
-        }
+        let document = parsed.map_err(|_| Self::NOT_JSON)?;
+        self.first_error(document.root()).map_or(Ok(document), Err)
     }
 
     fn first_error(&self, root: Node<'_>) -> Option<String> {

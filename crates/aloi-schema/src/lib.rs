@@ -30,8 +30,8 @@ mod verdict;
 pub use admit::SchemaError;
 pub use dialect::{Dialect, Mode, Outline, Rewrite};
 pub use extensions::Marks;
-pub use fields::{Fields, FieldsError, Resultat, valider_sortie};
-pub use json::{RawJson, SyntaxError, compact, parse_value};
+pub use fields::{Field, Fields, FieldsError, Resultat, valider_sortie};
+pub use json::{Document, Kind, Node, RawJson, SyntaxError, compact, parse_value, push_segment};
 pub use schema::Schema;
 pub use verdict::{Conforming, Reason, Rejection, Repair, RepairKind, Report, Violation};
 

@@ -24,6 +24,8 @@ pub struct Schema {
     plain: Option<(Value, String)>,
     /// A copy that tells which subschemas applied where.
     pub(crate) marking: OnceLock<Option<Box<Admitted>>>,
+    /// As JSON.
+    pub(crate) list_key: Option<String>,
     rewrites: [OnceLock<Box<Rewrite>>; Dialect::COUNT],
 }
 
@@ -47,6 +49,7 @@ impl Schema {
             admitted,
             plain,
             marking: OnceLock::new(),
+            list_key: None,
             rewrites: Default::default(),
         })
     }
@@ -59,6 +62,11 @@ impl Schema {
     /// Like [`Schema::from_text`].
     pub fn from_value(value: &Value) -> Result<Self, SchemaError> {
         Self::from_text(&value.to_string())
+    }
+
+    /// For a schema that wraps a list, since a root must be an object: a reply that is a bare list is read as this property.
+    pub fn with_list_under(self, property: &str) -> Self {
+        Self { list_key: Some(Value::from(property).to_string()), ..self }
     }
 
     /// The schema as compact JSON.

@@ -1,33 +1,38 @@
 //! What reading a reply gives: a conforming value, or the reason there is none.
 
 use std::fmt;
+use std::sync::Arc;
 
 use serde::ser::{SerializeMap, Serializer};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::json::{RawJson, parse_value};
+use crate::json::{Document, Node, RawJson};
 
 /// JSON that conforms to a schema. Only [`Schema`](crate::Schema) can make one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Conforming {
-    json: String,
+    document: Arc<Document>,
     repairs: Vec<Repair>,
 }
 
 impl Conforming {
-    pub(crate) fn new(json: String, repairs: Vec<Repair>) -> Self {
-        Self { json, repairs }
+    pub(crate) fn new(document: Document, repairs: Vec<Repair>) -> Self {
+        Self { document: Arc::new(document), repairs }
     }
 
     /// The value as compact JSON, with numbers and property order as the reply had them.
     pub fn json(&self) -> &str {
-        &self.json
+        self.document.text()
+    }
+
+    pub fn root(&self) -> Node<'_> {
+        self.document.root()
     }
 
     /// The value as a tree.
     pub fn to_value(&self) -> Value {
-        parse_value(&self.json).expect("the reader writes strict JSON")
+        self.root().to_value()
     }
 
     /// What had to be mended; empty if the reply conformed as it stood.
@@ -39,7 +44,7 @@ impl Conforming {
 /// Serialises as the value itself.
 impl Serialize for Conforming {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        RawJson(&self.json).serialize(serializer)
+        RawJson(self.json()).serialize(serializer)
     }
 }
 

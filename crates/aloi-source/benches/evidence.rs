@@ -23,8 +23,9 @@ fn megabytes(bencher: divan::Bencher, megabytes: usize) {
             .clone()
     };
     let values: Value = (0..500).map(value).collect();
-    bencher
-        .bench(|| find(&leaves(&values).iter().collect::<Vec<_>>(), &[Passage { part: 0, page: None, text: &source }]));
+    bencher.bench(|| {
+        find(&leaves(&values).iter().collect::<Vec<_>>(), &[Passage { part: 0, page: None, name: None, text: &source }])
+    });
 }
 
 fn main() {

@@ -1,5 +1,8 @@
 //! A run's input.
 
+use std::io::{self, Read};
+use std::path::Path;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::Deserialize;
@@ -62,6 +65,15 @@ impl Media {
 }
 
 impl Part {
+    /// A text, a PDF or an image.
+    pub fn read(path: &Path) -> io::Result<Self> {
+        let mut bytes = Vec::new();
+        if std::fs::File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)? > MAX_FILE_BYTES {
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, format!("it is over {MAX_FILE_BYTES} bytes")));
+        }
+        Ok(Self::from_file(path.file_name().unwrap_or_default().to_string_lossy().into(), bytes.into()))
+    }
+
     pub fn from_file(name: String, bytes: Bytes) -> Self {
         let media = Media::of(&bytes);
         match (media == Media::Other)

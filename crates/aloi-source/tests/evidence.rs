@@ -3,7 +3,8 @@ use serde_json::{Value, json};
 
 /// Also checks that each quote is the source from its start to its end.
 fn search(source: &str, values: &Value) -> Vec<Evidence> {
-    let entries = find(&leaves(values).iter().collect::<Vec<_>>(), &[Passage { part: 0, page: None, text: source }]);
+    let entries =
+        find(&leaves(values).iter().collect::<Vec<_>>(), &[Passage { part: 0, page: None, name: None, text: source }]);
     for entry in &entries {
         let quoted =
             entry.start.zip(entry.end).map(|(start, end)| source.chars().take(end).skip(start).collect::<String>());
@@ -44,6 +45,7 @@ fn a_piece_of_something_else_is_not_found() {
         [5, "at -5"],
         [-5, "4-5"],
         ["Ann", "Annual"],
+        ["F-2026", "F-2026-001"],
         ["12", "3124"],
         ["2026-03-03", "13 mars 2026"],
         ["2026-03-03", "3 mars 20261"]

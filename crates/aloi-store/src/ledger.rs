@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use aloi_model::Usage;
 use serde::Serialize;
 
 use crate::sql::{Sql, row};
@@ -25,23 +24,9 @@ row! {
     }
 }
 
-row! {
-    #[derive(Serialize, utoipa::ToSchema)]
-    pub struct DailyUsage {
-        /// In UTC.
-        pub day: String,
-        pub model: String,
-        pub calls: i64,
-        pub input_tokens: i64,
-        pub output_tokens: i64,
-        pub credits: i64,
-    }
-}
-
 /// What one served call costs.
 pub(crate) struct Debit {
     pub model: String,
-    pub usage: Usage,
     pub credits: u64,
 }
 
@@ -49,12 +34,8 @@ const INSERT_ENTRY: &str =
     "INSERT INTO ledger (account, id, kind, credits, run, model, created_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
 
 pub(crate) fn debit(sql: &mut dyn Sql, account: &str, run: &str, debit: &Debit) -> Result<()> {
-    let (Debit { model, usage, credits }, time) = (debit, now());
+    let (Debit { model, credits }, time) = (debit, now());
     sql.send(INSERT_ENTRY, &[&account, &new_id("led_"), &"debit", &-(*credits as i64), &run, model, &time])?;
-    let add = "INSERT INTO usage (account, day, model, calls, input_tokens, output_tokens, credits)
-        VALUES (?1, ?2, ?3, 1, ?4, ?5, ?6) ON CONFLICT (account, day, model) DO UPDATE SET calls = usage.calls + 1,
-        input_tokens = usage.input_tokens + ?4, output_tokens = usage.output_tokens + ?5, credits = usage.credits + ?6";
-    sql.send(add, &[&account, &&time[..10], model, &usage.input_tokens, &usage.output_tokens, credits])?;
     let charge = "UPDATE accounts SET balance = balance - ?2 WHERE id = ?1 AND balance IS NOT NULL";
     sql.send(charge, &[&account, credits])
 }
@@ -90,13 +71,5 @@ impl Store {
         let query = "SELECT id, id, kind, credits, run, model, created_at FROM ledger
             WHERE account = ?1 AND id < ?2 ORDER BY id DESC LIMIT ?3";
         self.read(move |sql| Ok(page.cut(sql.all(query, &[&account, &page.bound(), &page.rows()])?))).await
-    }
-
-    /// The days are `YYYY-MM-DD`, both included.
-    pub async fn usage(&self, account: &Arc<str>, from: String, to: String) -> Result<Vec<DailyUsage>> {
-        let account = Arc::clone(account);
-        let query = "SELECT day, model, calls, input_tokens, output_tokens, credits FROM usage
-            WHERE account = ?1 AND day >= ?2 AND day <= ?3 ORDER BY day DESC, model";
-        self.read(move |sql| sql.all(query, &[&account, &from, &to])).await
     }
 }

@@ -17,6 +17,7 @@ mod run;
 mod runs;
 mod sql;
 mod sqlite;
+mod usage;
 mod webhooks;
 mod writer;
 
@@ -30,7 +31,7 @@ pub use copy::copy;
 use database::Database;
 pub use files::{File, NewFile};
 pub use id::{Page, is_id, new_id, now};
-pub use ledger::{DailyUsage, Entry};
+pub use ledger::Entry;
 pub use nodes::Standing;
 pub use postgres::Radio;
 pub use queue::{Claim, Claimed, Lane, Progress, Recorded, SUSPECTS};
@@ -38,6 +39,7 @@ pub use run::{Run, RunText, Status};
 pub use runs::{Created, Deleted, Idempotency, NewRun, RunFilter, StoredSpec};
 use sql::Sql;
 pub use sqlite::ServerLock;
+pub use usage::{DailyStats, DailyUsage};
 pub use webhooks::{Delivery, NewWebhook, Webhook};
 use writer::Writer;
 

@@ -8,7 +8,8 @@ use crate::batch::{self, BATCH_PREFIX, Change};
 use crate::ledger::{self, Debit};
 use crate::nodes::IS_GONE;
 use crate::sql::Sql;
-use crate::{NewFile, NewWebhook, Result, Run, RunText, Status, Store, files, webhooks};
+use crate::usage::Tally;
+use crate::{NewFile, NewWebhook, Result, Run, RunText, Status, Store, files, runs, webhooks};
 
 /// The lane of runs that may be what kills the server. They are tried one at a time.
 pub const SUSPECTS: &str = "?";
@@ -69,6 +70,8 @@ pub struct Progress {
     debit: Option<Debit>,
     artifact: Option<NewFile>,
     error_code: Option<String>,
+    causes: Option<String>,
+    tally: Tally,
     change: Option<Change>,
     pub object: RunText,
     webhook: Option<NewWebhook>,
@@ -82,13 +85,11 @@ impl Progress {
             claim: claim.clone(),
             number: steps.len() as u64,
             step: serde_json::to_string(step).expect("a step has only string keys"),
-            debit: step.call().map(|call| Debit {
-                model: call.model.clone(),
-                usage: call.usage,
-                credits: call.credits,
-            }),
+            debit: step.call().map(|call| Debit { model: call.model.clone(), credits: call.credits }),
             artifact: if let Step::Tool(tool) = step { tool.artifact.as_ref().map(as_file) } else { None },
             error_code: run.error.as_ref().map(|error| error.code.to_string()),
+            causes: run.error.as_ref().map(runs::causes),
+            tally: Tally::new(&run.model, Some(step), run.status),
             change: run.batch.as_ref().map(|batch| Change {
                 usage: Totals::of(std::slice::from_ref(step)),
                 error: run.error.clone(),
@@ -159,12 +160,12 @@ impl Store {
     pub async fn record(&self, progress: Arc<Progress>) -> Result<Recorded> {
         let node = Arc::clone(&self.node);
         self.write_for(Some(Arc::clone(&progress.claim.account)), move |sql| {
-            let Progress { claim: Claim { account, run, attempt }, number, step, debit, artifact, error_code, change, object, webhook } = &*progress;
-            let update = "UPDATE runs SET status = ?5, error_code = ?6, object = ?7, node = ?8, steps = ?4, recoveries = 0
+            let Progress { claim: Claim { account, run, attempt }, number, step, debit, artifact, error_code, causes, tally, change, object, webhook } = &*progress;
+            let update = "UPDATE runs SET status = ?5, error_code = ?6, object = ?7, node = ?8, causes = ?9, steps = ?4, recoveries = 0
                 WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND waiting = 0 AND steps = ?4 - 1
                 RETURNING (SELECT balance FROM accounts WHERE id = ?1)";
             let holder = (!object.status.has_ended()).then_some(&*node);
-            let Some(balance) = sql.one::<Option<i64>>(update, &[account, run, attempt, number, &object.status.name(), error_code, &object.json, &holder])? else {
+            let Some(balance) = sql.one::<Option<i64>>(update, &[account, run, attempt, number, &object.status.name(), error_code, &object.json, &holder, causes])? else {
                 // A commit may be made though its answer is lost.
                 let query = "SELECT id FROM runs WHERE account = ?1 AND id = ?2 AND attempt = ?3 AND waiting = 0 AND steps = ?4";
                 let is_kept = sql.one::<String>(query, &[account, run, attempt, number])?.is_some();
@@ -173,6 +174,7 @@ impl Store {
             sql.send("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
             artifact.iter().try_for_each(|artifact| files::insert(sql, account, Some(run), artifact))?;
             debit.iter().try_for_each(|debit| ledger::debit(sql, account, run, debit))?;
+            tally.add(sql, account)?;
             change.iter().try_for_each(|change| batch::count(sql, account, change))?;
             webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook, webhook.claimed.then_some(&*node)))?;
             Ok(Recorded::Kept { metered: balance.is_some() })

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use aloi_run::{ErrorCode, Step};
+use aloi_run::{Cause, ErrorCode, RunError, Step};
+use aloi_schema::Reason;
+use serde_json::json;
 
 use crate::sql::{Sql, ToParameter};
 use crate::{Caller, NewFile, Page, Result, RunText, Status, Store, files};
@@ -51,6 +53,23 @@ pub struct RunFilter {
     pub agent: Option<String>,
     pub batch: Option<String>,
     pub error_code: Option<ErrorCode>,
+    pub error_reason: Option<Reason>,
+    pub error_path: Option<String>,
+    pub error_keyword: Option<String>,
+}
+
+impl RunFilter {
+    /// Text that a run's `causes` must hold. JSON escapes quotes, so no value can pass for a key.
+    fn cause_fragments(&self) -> impl Iterator<Item = String> + use<> {
+        let place = [("path", &self.error_path), ("keyword", &self.error_keyword)];
+        let place = place.iter().filter_map(|(key, value)| Some(format!("\"{key}\":{}", json!(value.as_ref()?))));
+        let reason = self.error_reason.map(|reason| format!("\"reason\":{}", json!(reason)));
+        reason.into_iter().chain([place.collect::<Vec<_>>().join(",")]).filter(|fragment| !fragment.is_empty())
+    }
+}
+
+pub(crate) fn causes(error: &RunError) -> String {
+    json!(Cause::of(error).into_iter().map(|(cause, _)| cause).collect::<Vec<_>>()).to_string()
 }
 
 pub enum StoredSpec {
@@ -127,6 +146,7 @@ impl Store {
     ) -> Result<(Vec<String>, Option<String>)> {
         let account = Arc::clone(account);
         self.read(move |sql| {
+            let fragments: Vec<String> = filter.cause_fragments().collect();
             let filters = [
                 ("status", filter.status.map(|status| status.name().to_owned())),
                 ("agent", filter.agent),
@@ -139,6 +159,10 @@ impl Store {
             for (column, value) in filters.iter().filter(|(_, value)| value.is_some()) {
                 parameters.push(value);
                 query += &format!(" AND {column} = ?{}", parameters.len());
+            }
+            for fragment in &fragments {
+                parameters.push(fragment);
+                query += &format!(" AND REPLACE(causes, ?{}, '') <> causes", parameters.len());
             }
             Ok(page.cut(sql.all(&(query + " ORDER BY id DESC LIMIT ?3"), &parameters)?))
         })

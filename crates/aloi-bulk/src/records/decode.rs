@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
-use aloi_source::{MAX_FILE_BYTES, Part};
+use aloi_source::Part;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -22,12 +22,5 @@ pub(super) fn legacy_encoding(path: &Path) -> io::Result<Option<&'static Encodin
 
 /// A text, a PDF or an image.
 pub(crate) fn read_file(path: &Path) -> Result<Part, String> {
-    if path.metadata().is_ok_and(|file| file.len() > MAX_FILE_BYTES as u64) {
-        return Err(format!("it is over {MAX_FILE_BYTES} bytes"));
-    }
-    let (name, bytes) = (
-        path.file_name().unwrap_or_default().to_string_lossy(),
-        std::fs::read(path).map_err(|error| error.to_string())?,
-    );
-    Ok(Part::from_file(name.into(), bytes.into()))
+    Part::read(path).map_err(|error| error.to_string())
 }

@@ -1,8 +1,9 @@
 //! CSV, with any of the usual separators.
 
+use std::collections::VecDeque;
 use std::io::Read;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use csv::{ByteRecord, ReaderBuilder};
 
 use super::Reading;
@@ -19,6 +20,8 @@ const END: &[u8] = b"\n\x04";
 struct LineFeeds<R> {
     text: R,
     after_return: bool,
+    /// What the parser has been given, and has not yet made a record of.
+    given: VecDeque<u8>,
 }
 
 impl<R: Read> Read for LineFeeds<R> {
@@ -33,6 +36,7 @@ impl<R: Read> Read for LineFeeds<R> {
                 }
             }
             if kept > 0 || read == 0 {
+                self.given.extend(&buffer[..kept]);
                 return Ok(kept);
             }
         }
@@ -43,10 +47,21 @@ fn cells(record: &ByteRecord) -> Row {
     record.iter().map(|cell| String::from_utf8_lossy(cell).into_owned()).collect()
 }
 
+/// Whether each quoted cell ends at its closing quote. The parser drops the quotes of one that does not, in silence.
+fn is_well_quoted(record: &ByteRecord, raw: &[u8]) -> bool {
+    let mut at = 0;
+    record.iter().all(|cell| {
+        let is_quoted = raw.get(at) == Some(&b'"');
+        let added = if is_quoted { 2 + cell.iter().filter(|byte| **byte == b'"').count() } else { 0 };
+        at += cell.len() + added + 1;
+        !is_quoted || raw.get(at - 2) == Some(&b'"')
+    }) && at == raw.len() + 1
+}
+
 pub(super) fn read(mut reading: Reading<'_>) -> Result<()> {
     let (source, path, encoding) = (reading.source, reading.path, legacy_encoding(reading.path)?);
     let records = |separator, end: &'static [u8]| {
-        let text = LineFeeds { text: open(path, encoding)?, after_return: false }.chain(end);
+        let text = LineFeeds { text: open(path, encoding)?, after_return: false, given: VecDeque::new() }.chain(end);
         let reader = ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text);
         anyhow::Ok(reader.into_byte_records())
     };
@@ -66,14 +81,28 @@ pub(super) fn read(mut reading: Reading<'_>) -> Result<()> {
         _ => (separator, header),
     };
     let (mut layout, mut line) = (Layout::new(source, header)?, 0);
-    let mut records = records(separator, END)?;
-    while let Some(record) = records.next().transpose()? {
+    let (mut records, mut consumed) = (records(separator, END)?, 0);
+    while let Some(mut record) = records.next().transpose()? {
         if record.as_slice() == &END[1..] {
             return Ok(());
         }
         // A record's own position is that of the blank lines before it.
         let breaks = record.as_slice().iter().filter(|byte| **byte == b'\n').count() as u64;
         line = records.reader().position().line() - breaks - u64::from(!record.as_slice().ends_with(END));
+        let length = records.reader().position().byte() - consumed;
+        consumed += length;
+        let given = &mut records.reader_mut().get_mut().get_mut().0.given;
+        let raw: Vec<u8> = given.drain(..given.len().min(length as usize)).collect();
+        let raw = raw.splitn(2, |byte| *byte != b'\n').next().map_or(&raw[..], |blank| &raw[blank.len()..]);
+        let raw = raw.strip_suffix(b"\n").unwrap_or(raw);
+        if !record.as_slice().ends_with(END) && !is_well_quoted(&record, raw) {
+            let verbatim: ByteRecord = raw.split(|byte| *byte == separator).collect();
+            ensure!(
+                breaks == 0 && verbatim.len() == record.len(),
+                "a quote on line {line} is not closed at the end of its cell, which may hide other cells and rows"
+            );
+            record = verbatim;
+        }
         let (row, is_text) = (cells(&record), record.iter().all(|cell| str::from_utf8(cell).is_ok()));
         if filled(&row) > 0 {
             layout.give(&mut reading, row, (!is_text).then_some(NOT_UTF8), ("line", line))?;

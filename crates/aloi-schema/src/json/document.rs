@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub enum Kind {
     Null,
     True,
     False,
@@ -33,16 +33,25 @@ pub(super) struct Token {
     pub detail: u32,
 }
 
+/// Parsed JSON, which can be walked without building a tree.
 #[derive(Debug, Default)]
-pub(crate) struct Document {
+pub struct Document {
     pub(super) text: String,
     pub(super) tokens: Vec<Token>,
     pub(super) unescaped: Vec<String>,
     pub(super) repeats_keys: bool,
-    pub depth: usize,
+    pub(crate) depth: usize,
     /// Budget steps that reading one string costs; set from the schema's patterns.
-    pub string_cost: u32,
+    pub(crate) string_cost: u32,
 }
+
+impl PartialEq for Document {
+    fn eq(&self, other: &Self) -> bool {
+        self.text == other.text
+    }
+}
+
+impl Eq for Document {}
 
 impl Document {
     pub fn root(&self) -> Node<'_> {
@@ -57,12 +66,12 @@ impl Document {
         self.text
     }
 
-    pub fn repeats_keys(&self) -> bool {
+    pub(crate) fn repeats_keys(&self) -> bool {
         self.repeats_keys
     }
 
     /// The path of a key that one object gives two different values.
-    pub fn conflicting_key(&self) -> Option<String> {
+    pub(crate) fn conflicting_key(&self) -> Option<String> {
         if !self.repeats_keys {
             return None;
         }
@@ -77,7 +86,7 @@ impl Document {
     }
 
     /// The JSON Pointer of the value that token `index` is, or is the key of.
-    pub fn path_of(&self, index: u32) -> String {
+    pub(crate) fn path_of(&self, index: u32) -> String {
         let (mut node, mut path) = (self.root(), String::new());
         while node.index < index {
             let holds = |child: &Node<'_>| index < child.token().next;
@@ -94,14 +103,14 @@ impl Document {
 }
 
 /// Appends one step to a JSON Pointer.
-pub(crate) fn push_segment(path: &mut String, segment: &str) {
+pub fn push_segment(path: &mut String, segment: &str) {
     path.push('/');
     referencing::write_escaped_str(path, segment);
 }
 
 /// One key or value of a document.
 #[derive(Clone, Copy)]
-pub(crate) struct Node<'a> {
+pub struct Node<'a> {
     pub(super) document: &'a Document,
     pub(super) index: u32,
 }
@@ -172,7 +181,7 @@ impl<'a> Node<'a> {
     }
 }
 
-pub(crate) struct Elements<'a> {
+pub struct Elements<'a> {
     document: &'a Document,
     index: u32,
     end: u32,
@@ -192,7 +201,7 @@ impl<'a> Iterator for Elements<'a> {
     }
 }
 
-pub(crate) struct Members<'a>(Elements<'a>);
+pub struct Members<'a>(Elements<'a>);
 
 impl<'a> Iterator for Members<'a> {
     type Item = (Node<'a>, Node<'a>);

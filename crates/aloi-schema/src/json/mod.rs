@@ -10,7 +10,7 @@ use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-pub(crate) use document::{Document, Kind, Node, push_segment};
+pub use document::{Document, Kind, Node, push_segment};
 pub(crate) use instance::Indexed;
 pub(crate) use parser::{Fault, Parsed, Parser, Problem, is_bare_key_char};
 
@@ -45,6 +45,13 @@ pub fn parse_value(text: &str) -> Result<Value, SyntaxError> {
 /// Strict JSON without its white space.
 pub fn compact(text: &str) -> Result<String, SyntaxError> {
     parse_strict(text).map(Document::into_text)
+}
+
+impl Document {
+    /// Parses strict JSON.
+    pub fn parse(text: &str) -> Result<Self, SyntaxError> {
+        parse_strict(text)
+    }
 }
 
 pub(crate) fn parse_strict(text: &str) -> Result<Document, SyntaxError> {

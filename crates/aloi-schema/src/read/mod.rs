@@ -33,7 +33,7 @@ pub(crate) fn strict(schema: &Schema, reply: &str) -> Result<Conforming, Rejecti
         let verdict = if conforms(schema, &document) { Ok(()) } else { Err(list_violations(schema, &document)) };
         check_size(&document)?;
         verdict.map_err(Rejection::from_violations)?;
-        Ok(Conforming::new(document.into_text(), Vec::new()))
+        Ok(Conforming::new(document, Vec::new()))
     })
 }
 
@@ -77,7 +77,7 @@ pub(crate) fn lenient(schema: &Schema, rewrite: Option<&Rewrite>, reply: &str) -
         match (winner, failure) {
             // Beside a real attempt, a pair of braces is prose. An echo of the schema has no length, and is no attempt.
             (Some((document, _)), Some((3.., rejection))) if document.text() == "{}" => Err(rejection),
-            (Some((document, repairs)), _) => Ok(Conforming::new(document.into_text(), repairs)),
+            (Some((document, repairs)), _) => Ok(Conforming::new(document, repairs)),
             (None, Some((_, rejection))) => Err(rejection),
             (None, None) if scan.ends_on_opening => Err(truncated()),
             (None, None) if scan.wrapping.reasoned() => {
@@ -168,6 +168,9 @@ fn prepare(schema: &Schema, mut document: Document) -> Result<Document, Rejectio
     }
     if document.repeats_keys() {
         document = parse_strict(&document.root().to_value().to_string()).map_err(|error| not_json(&error))?;
+    }
+    if let Some(key) = schema.list_key.as_ref().filter(|_| document.root().kind() == Kind::Array) {
+        return reparse(schema, &format!("{{{key}:{}}}", document.text()));
     }
     document.string_cost = if schema.admitted.backtracks { budget::PERIOD } else { 1 };
     Ok(document)

@@ -1,7 +1,7 @@
 //! What an account can use, and has used.
 
 use aloi_runtime::ModelInfo;
-use aloi_store::{Account, DailyUsage, Entry};
+use aloi_store::{Account, DailyStats, DailyUsage, Entry};
 use axum::extract::State;
 use jiff::civil::Date;
 use serde::Deserialize;
@@ -44,6 +44,15 @@ pub(super) struct Days {
     to: Option<Date>,
 }
 
+impl Days {
+    fn range(&self) -> Result<[String; 2], ApiError> {
+        match (self.from.unwrap_or(Date::ZERO), self.to.unwrap_or(Date::MAX)) {
+            (from, to) if from > to => Err(ApiError::invalid("from", "is after `to`")),
+            (from, to) => Ok([from.to_string(), to.to_string()]),
+        }
+    }
+}
+
 /// Total the calls by day and model
 #[utoipa::path(get, path = "/v1/usage", tag = "account", params(Days), responses((status = 200, body = List<DailyUsage>)))]
 pub(super) async fn get_usage(
@@ -51,9 +60,15 @@ pub(super) async fn get_usage(
     Authorised(account): Authorised,
     Query(days): Query<Days>,
 ) -> Answer {
-    let (from, to) = (days.from.unwrap_or(Date::ZERO), days.to.unwrap_or(Date::MAX));
-    if from > to {
-        return Err(ApiError::invalid("from", "is after `to`"));
-    }
-    Ok(list(node.store.usage(&account, from.to_string(), to.to_string()).await?, None))
+    Ok(list(node.store.usage(&account, days.range()?).await?, None))
+}
+
+/// Count the ended runs, corrections and credits by day
+#[utoipa::path(get, path = "/v1/stats", tag = "account", params(Days), responses((status = 200, body = List<DailyStats>)))]
+pub(super) async fn get_stats(
+    State(node): Shared,
+    Authorised(account): Authorised,
+    Query(days): Query<Days>,
+) -> Answer {
+    Ok(list(node.store.stats(&account, days.range()?).await?, None))
 }

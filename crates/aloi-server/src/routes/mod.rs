@@ -4,6 +4,7 @@ mod account;
 mod agents;
 mod batch_creation;
 mod batches;
+mod console;
 mod creation;
 mod events;
 mod files;
@@ -24,8 +25,6 @@ use tower_http::catch_panic::CatchPanicLayer;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-pub(crate) use steps::arguments;
-
 use crate::http::{ApiError, Code};
 use crate::node::Node;
 use crate::telemetry;
@@ -39,6 +38,7 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
         .routes(routes!(runs::get_run, runs::delete_run))
         .routes(routes!(runs::cancel_run))
         .routes(routes!(runs::get_input))
+        .routes(routes!(steps::get_source))
         .routes(routes!(runs::list_deliveries))
         .routes(routes!(steps::list_steps))
         .routes(routes!(events::stream_events))
@@ -53,6 +53,7 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
         .routes(routes!(account::get_account))
         .routes(routes!(account::list_ledger))
         .routes(routes!(account::get_usage))
+        .routes(routes!(account::get_stats))
         .routes(routes!(validate::validate))
         .routes(routes!(openai::complete))
         .routes(routes!(openai::list_models))
@@ -63,6 +64,7 @@ pub(crate) fn router(node: &Arc<Node>) -> anyhow::Result<Router> {
     let document = Arc::new(openapi::with_errors(document));
     let mut router = router
         .route("/openapi.json", get(async move || axum::Json(&*document).into_response()))
+        .merge(console::router())
         .fallback(async |uri| stray(uri, Code::NotFound, "there is no such route; /openapi.json lists them"))
         .method_not_allowed_fallback(async |uri| {
             stray(uri, Code::MethodNotAllowed, "this route does not take that method")

@@ -2,6 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aloi_run::ErrorCode;
+use aloi_schema::Reason;
 use aloi_store::{Deleted, Delivery, Run, RunFilter, RunText, Status, is_id};
 use axum::extract::State;
 use axum::http::StatusCode;
@@ -92,6 +93,10 @@ pub(super) struct RunQuery {
     agent: Option<String>,
     batch: Option<String>,
     error_code: Option<ErrorCode>,
+    /// With the next two, a cause as a batch's `failures` name it.
+    error_reason: Option<Reason>,
+    error_path: Option<String>,
+    error_keyword: Option<String>,
 }
 
 /// List runs, newest first
@@ -101,7 +106,7 @@ pub(super) async fn list_runs(
     Authorised(account): Authorised,
     Query(query): Query<RunQuery>,
 ) -> Answer {
-    let RunQuery { limit, cursor, status, agent, batch, error_code } = query;
+    let RunQuery { limit, cursor, status, agent, batch, error_code, error_reason, error_path, error_keyword } = query;
     let page = PageQuery { limit, cursor }.page(RunId::PREFIX)?;
     if [(&agent, AgentId::PREFIX), (&batch, BatchId::PREFIX)]
         .iter()
@@ -109,7 +114,8 @@ pub(super) async fn list_runs(
     {
         return Ok(raw_list(&[], None));
     }
-    let (runs, cursor) = node.store.runs(&account, RunFilter { status, agent, batch, error_code }, page).await?;
+    let filter = RunFilter { status, agent, batch, error_code, error_reason, error_path, error_keyword };
+    let (runs, cursor) = node.store.runs(&account, filter, page).await?;
     Ok(raw_list(&runs, cursor))
 }
 

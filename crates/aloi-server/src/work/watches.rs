@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
+use aloi_run::trace::arguments;
 use aloi_run::{Step, TextEvent, answered};
 use aloi_store::RunText;
 use serde_json::json;
 use tokio::sync::{SetOnce, watch};
-
-use crate::routes::arguments;
 
 #[derive(Default)]
 pub(crate) struct Watches(Mutex<HashMap<Arc<str>, Weak<Meeting>>>);

@@ -11,9 +11,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// A text that is searched: a part of the input, one page of it, or a tool's result.
+#[derive(Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Passage<'a> {
     pub part: usize,
     pub page: Option<usize>,
+    /// A file's, or a tool's.
+    pub name: Option<&'a str>,
     pub text: &'a str,
 }
 
@@ -99,7 +103,7 @@ pub fn find(sought: &[&Sought<'_>], passages: &[Passage<'_>]) -> Vec<Evidence> {
     let mut texts = strings::Searcher::new(texts);
     let mut entries: Vec<_> =
         sought.iter().map(|sought| Evidence::nowhere(sought.path.clone(), EvidenceStatus::Missing)).collect();
-    for Passage { part, page, text } in passages {
+    for Passage { part, page, text, .. } in passages {
         let mut hits = Vec::new();
         texts.search(text, &mut hits);
         numbers::search(text, &mut numbers, &mut hits);

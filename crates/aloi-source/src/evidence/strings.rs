@@ -56,8 +56,14 @@ pub(super) fn fold(text: &str) -> String {
 /// Chinese, Japanese and Thai put no space between words.
 fn joins(character: Option<char>) -> bool {
     character.is_some_and(|character| {
-        character.is_alphanumeric() && !matches!(character, '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7ff}')
+        character.is_alphanumeric()
+            && !matches!(character, '¹' | '²' | '³' | '⁰' | '⁴'..='⁹' | '\u{e00}'..='\u{eff}' | '\u{2e80}'..='\u{d7ff}')
     })
+}
+
+/// From a match's edge outwards: `F-2026` is only a piece of `F-2026-001`.
+fn continues_code(mut outwards: impl Iterator<Item = char>) -> bool {
+    matches!([(); 3].map(|()| outwards.next()), [Some('0'..='9'), Some('-' | '/'), Some('0'..='9')])
 }
 
 pub(super) struct Searcher {
@@ -94,7 +100,9 @@ impl Searcher {
                 .map_or(text.len(), |(at, _)| last + at);
             let before = text[..start].chars().rev().take(8).find(|character| !is_combining_mark(*character));
             let is_cut = |inside: usize, outside| joins(text[inside..].chars().next()) && joins(outside);
-            if !is_cut(start, before) && !is_cut(last, text[end..].chars().next()) {
+            let is_in_code = continues_code(text[last..].chars())
+                || continues_code(text[..text.ceil_char_boundary(start + 1)].chars().rev());
+            if !is_cut(start, before) && !is_cut(last, text[end..].chars().next()) && !is_in_code {
                 hits.extend(waiting.drain(..).map(|index| (index, start..end)));
                 self.left -= 1;
             }

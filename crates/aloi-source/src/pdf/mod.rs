@@ -1,11 +1,13 @@
 //! A PDF's text layer. It is read in a process of its own: a parser may panic, hang or take all memory.
 
+mod columns;
 mod layout;
 mod widths;
 
+use std::ffi::OsString;
 use std::io::{Read, Write};
-use std::process::Stdio;
-use std::sync::LazyLock;
+use std::process::{Command, Stdio};
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use pdf_extract::Document;
@@ -35,6 +37,27 @@ pub enum Unread {
     TooLong(String),
 }
 
+static READER: OnceLock<(OsString, Vec<OsString>)> = OnceLock::new();
+
+/// Names the command that takes [`COMMAND`], where the running program does not: an interpreter, for instance.
+pub fn set_reader(program: OsString, arguments: Vec<OsString>) {
+    READER.get_or_init(|| (program, arguments));
+}
+
+fn reader_command() -> std::io::Result<Command> {
+    let Some((program, arguments)) = READER.get() else {
+        // On Linux this name holds even after an upgrade has replaced the file.
+        return Ok(Command::new(if cfg!(target_os = "linux") {
+            "/proc/self/exe".into()
+        } else {
+            std::env::current_exe()?
+        }));
+    };
+    let mut command = Command::new(program);
+    command.args(arguments);
+    Ok(command)
+}
+
 /// Waits until a core is free for one more reader.
 pub async fn turn() -> Option<SemaphorePermit<'static>> {
     static READERS: LazyLock<Semaphore> =
@@ -45,10 +68,16 @@ pub async fn turn() -> Option<SemaphorePermit<'static>> {
 /// Dropping the future ends the reader.
 pub async fn read(bytes: &[u8]) -> Result<TextLayer, Unread> {
     let reading = async {
-        // On Linux this name holds even after an upgrade has replaced the file.
-        let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
-        let mut command = tokio::process::Command::new(program);
-        command.arg(COMMAND).env_clear().stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut command = tokio::process::Command::from(reader_command()?);
+        // Only what a program needs in order to start: no key.
+        let needed = std::env::vars_os().filter(|(name, _)| name == "LD_LIBRARY_PATH" || name == "SYSTEMROOT");
+        command
+            .arg(COMMAND)
+            .env_clear()
+            .envs(needed)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let mut reader = command.kill_on_drop(true).spawn()?;
         if let Some(mut input) = reader.stdin.take() {
             input.write_all(bytes).await?;
@@ -75,7 +104,7 @@ pub fn serve() -> std::io::Result<()> {
     }
     let mut bytes = Vec::new();
     std::io::stdin().read_to_end(&mut bytes)?;
-    std::io::stdout().write_all(&serde_json::to_vec(&text_layer(&bytes))?)
+    writeln!(std::io::stdout(), "{}", serde_json::to_string(&text_layer(&bytes))?)
 }
 
 fn text_layer(bytes: &[u8]) -> Result<TextLayer, Unread> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use aloi_run::{Cause, RunError, Totals};
 
 use crate::sql::Sql;
+use crate::usage::Tally;
 use crate::{NewWebhook, Result, Run, RunText, Status, Store, now, runs, webhooks};
 
 const DRAINED_AT_ONCE: u64 = 500;
@@ -94,7 +95,9 @@ impl Store {
             for id in ids {
                 let Some(run) = runs::find(sql, &account, &id)? else { continue };
                 started += u64::from(run.status == Status::Running);
-                let object = Run { status, error: error.clone(), finished_at: Some(now()), ..run.parse()? }.to_text();
+                let run = Run { status, error: error.clone(), finished_at: Some(now()), ..run.parse()? };
+                Tally::new(&run.model, None, status).add(sql, &account)?;
+                let object = run.to_text();
                 let update = "UPDATE runs SET waiting = 0, status = ?3, error_code = ?4, object = ?5 WHERE account = ?1 AND id = ?2";
                 sql.send(update, &[&account, &id, &status.name(), &error.as_ref().map(|error| error.code.to_string()), &object.json])?;
                 ended.push((id, object));

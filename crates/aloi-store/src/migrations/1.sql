@@ -44,6 +44,8 @@ CREATE TABLE runs (
     batch TEXT,
     status TEXT NOT NULL,
     error_code TEXT,
+    -- Those of its error, as a JSON list.
+    causes TEXT,
     lane TEXT NOT NULL,
     -- 1 while the run is unfinished and no worker has it.
     waiting BIGINT NOT NULL,
@@ -164,6 +166,11 @@ CREATE TABLE usage (
     input_tokens BIGINT NOT NULL,
     output_tokens BIGINT NOT NULL,
     credits BIGINT NOT NULL,
+    corrections BIGINT NOT NULL,
+    -- The runs that ended that day, on that model.
+    succeeded BIGINT NOT NULL,
+    failed BIGINT NOT NULL,
+    cancelled BIGINT NOT NULL,
     PRIMARY KEY (account, day, model)
 ) {clustered};
 
