@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar, get_origin, overload
 from . import _native
 from ._errors import SchemaError
 
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
 T = TypeVar("T")
 
 # A schema's root is an object, so a list goes under this property.
@@ -50,7 +53,7 @@ class ModelSchema(Schema[Any]):
     _adapter: Any
     _is_list: bool
 
-    def __new__(cls, model: Any) -> ModelSchema:
+    def __new__(cls, model: Any) -> Self:
         import pydantic
 
         try:

@@ -20,6 +20,7 @@ async function look(page, name) {
       assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} scrolls sideways at ${width}`);
     }
   }
+  assert(await page.locator(".brand img").evaluate((logo) => logo.naturalWidth));
   assert.equal(await page.locator("main :is(img, script), [onerror]").count(), 0, `markup became elements in ${name}`);
 }
 

@@ -26,4 +26,4 @@ def test_mypy_accepts_the_examples_and_infers_the_model(tmp_path):
     assertions = "".join(f"assert_type({call}, {kind})\n" for call, kind in types.items())
     (tmp_path / "guide.py").write_text(f"from typing import Any, assert_type\n{GUIDE}{assertions}")
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", ROOT / "target/mypy", "guide.py"]
-    assert "Success" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "Success" in subprocess.run(command, cwd=tmp_path, check=False, capture_output=True, text=True).stdout

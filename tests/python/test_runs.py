@@ -149,11 +149,10 @@ def test_cancelling_stops_the_run(host):
     ],
 )
 def test_ctrl_c_stops_a_call(host, command):
-    def default_signals():
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-
+    # A shell ignores the signal in what it runs in the background, and only a handler is not inherited.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     host.delay = 60
-    with subprocess.Popen([sys.executable, *command], preexec_fn=default_signals) as process:
+    with subprocess.Popen([sys.executable, *command]) as process:
         while not host.received and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)

@@ -24,7 +24,9 @@ class Line(pydantic.BaseModel):
 def test_the_reply_cases_get_the_verdicts_of_the_command_line():
     path = DATA / "cases/replies.jsonl"
     for flags in ([], ["--strict"]):
-        printed = subprocess.run([sys.executable, "-m", "aloi", "check", "--cases", path, *flags], capture_output=True)
+        printed = subprocess.run(
+            [sys.executable, "-m", "aloi", "check", "--cases", path, *flags], check=False, capture_output=True
+        )
         for case, verdict in zip(
             map(json.loads, path.read_bytes().splitlines()), map(json.loads, printed.stdout.splitlines()), strict=True
         ):
@@ -92,5 +94,5 @@ def test_pydantic_is_optional():
     code = f"import sys; sys.modules['pydantic'] = None; import aloi; aloi.Schema({SCHEMA}).parse(None)"
     assert (
         "TypeError: text must be str or bytes"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+        in subprocess.run([sys.executable, "-c", code], check=False, capture_output=True, text=True).stderr
     )

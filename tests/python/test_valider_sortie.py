@@ -8,6 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 PAGE = (DATA / "source/valider-sortie.fr.txt").read_text()
+REFERENCE = {"json": json}
+exec(PAGE[PAGE.index("TYPE_MAP =") : PAGE.index("←")], REFERENCE)
 NAMES = st.sampled_from(["nom", "l'âge", 'a"b', "", "\n"])
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text()
 VALUES = st.recursive(SCALARS, lambda inner: st.lists(inner) | st.dictionaries(NAMES, inner), max_leaves=4)
@@ -29,13 +31,10 @@ def test_the_reference_tests_hold():
     st.dictionaries(NAMES, VALUES), st.dictionaries(NAMES, SPECS), st.booleans(), st.sampled_from([None, None, -1, 5])
 )
 def test_generated_inputs_agree_with_the_reference(value, schema, is_ascii, cut):
-    reference = {}
-    exec(PAGE[PAGE.index("TYPE_MAP =") : PAGE.index("←")], {"json": json}, reference)
-    solution = type(lambda: 0)(reference["valider_sortie"].__code__, {"json": json, **reference})
     # The reference takes a bool for a number.
     schema = {k: v for k, v in schema.items() if not (type(value.get(k)) is bool and v["type"] in ("int", "float"))}
     text = json.dumps(value, ensure_ascii=is_ascii)[:cut]
-    assert repr(valider_sortie(text, schema)) == repr(solution(text, schema))
+    assert repr(valider_sortie(text, schema)) == repr(REFERENCE["valider_sortie"](text, schema))
 
 
 @pytest.mark.parametrize(

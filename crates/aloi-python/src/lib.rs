@@ -6,6 +6,7 @@ mod process;
 mod runs;
 mod schema;
 mod settings;
+mod strings;
 
 use pyo3::prelude::*;
 

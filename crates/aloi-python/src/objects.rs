@@ -3,19 +3,18 @@
 use std::cell::Cell;
 
 use aloi_schema::{Document, Kind, MAX_OUTPUT_CHARS, Node};
-use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyList, PyString};
+use pyo3::types::{PyDict, PyFloat, PyList};
+use pyo3::{IntoPyObjectExt, intern};
 
-const KEPT_KEYS: usize = 512;
-const LONGEST_KEPT_KEY: usize = 64;
+use crate::strings::Strings;
 
-type Keys = Vec<Option<(Box<str>, Py<PyString>)>>;
+/// A longer text makes enough objects to set off collections, which could free none of them.
+const COLLECTED_BYTES: usize = 16 << 10;
 
 thread_local! {
-    /// Keys repeat, and one that is kept needs no allocation and no hashing.
-    static KEYS: Cell<Keys> = const { Cell::new(Vec::new()) };
+    static STRINGS: Cell<Option<Strings>> = const { Cell::new(None) };
 }
 
 /// What becomes of a number that a `float` would change.
@@ -27,11 +26,17 @@ pub(crate) enum LongNumbers {
 }
 
 pub(crate) fn from_json<'py>(py: Python<'py>, value: Node<'_>, numbers: LongNumbers) -> PyResult<Bound<'py, PyAny>> {
-    // Taken, not borrowed: a collection may run Python code that comes back here.
-    let mut builder = Builder { py, numbers, keys: KEYS.take() };
-    builder.keys.resize_with(KEPT_KEYS, || None);
-    let object = builder.build(value);
-    KEYS.set(builder.keys);
+    let collector = (value.text().len() > COLLECTED_BYTES).then(|| py.import(intern!(py, "gc"))).transpose()?;
+    let paused = collector.filter(|gc| gc.call_method0("isenabled").is_ok_and(|is| is.is_truthy().unwrap_or(false)));
+    paused.as_ref().map(|gc| gc.call_method0("disable")).transpose()?;
+    let object = STRINGS.with(|kept| {
+        // Taken, not borrowed: a collection may run Python code that comes back here.
+        let mut builder = Builder { py, numbers, strings: kept.take().unwrap_or_default() };
+        let object = builder.build(value);
+        kept.set(Some(builder.strings));
+        object.map_err(|error| *error)
+    });
+    paused.map(|gc| gc.call_method0("enable")).transpose()?;
     object
 }
 
@@ -44,47 +49,66 @@ pub(crate) fn value_error(error: impl ToString) -> PyErr {
     PyValueError::new_err(error.to_string())
 }
 
+/// The error is boxed so that a result fits in registers.
+type Built<'py> = Result<Bound<'py, PyAny>, Box<PyErr>>;
+
+struct Element<'py>(Built<'py>);
+
+impl<'py> IntoPyObject<'py> for Element<'py> {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    #[inline]
+    fn into_pyobject(self, _: Python<'py>) -> PyResult<Self::Output> {
+        self.0.map_err(|error| *error)
+    }
+}
+
 struct Builder<'py> {
     py: Python<'py>,
     numbers: LongNumbers,
-    keys: Keys,
+    strings: Strings,
 }
 
 impl<'py> Builder<'py> {
-    fn build(&mut self, value: Node<'_>) -> PyResult<Bound<'py, PyAny>> {
+    #[inline(always)]
+    fn build(&mut self, value: Node<'_>) -> Built<'py> {
         let py = self.py;
-        match value.kind() {
-            Kind::Null => Ok(py.None().into_bound(py)),
-            Kind::True => true.into_bound_py_any(py),
-            Kind::False => false.into_bound_py_any(py),
-            Kind::Integer => value.text().parse::<i64>()?.into_bound_py_any(py),
+        Ok(match value.kind() {
+            Kind::String | Kind::EscapedString => self.strings.value(py, value).into_any(),
+            Kind::Integer => digits(value.bytes()).0.into_bound_py_any(py)?,
             // A float keeps any 15 digits.
-            Kind::Decimal if value.text().len() <= 16 => Ok(PyFloat::new(py, value.text().parse()?).into_any()),
-            Kind::Decimal | Kind::LongNumber => self.long_number(value.text()),
-            Kind::String | Kind::EscapedString => Ok(PyString::new(py, value.string()).into_any()),
-            Kind::Array => {
-                let list = PyList::empty(py);
-                value.elements().try_for_each(|element| list.append(self.build(element)?))?;
-                Ok(list.into_any())
+            Kind::Decimal if value.bytes().len() <= 16 => {
+                // Both terms are exact, so their quotient is the nearest float.
+                let (digits, scale) = digits(value.bytes());
+                let sign = if value.bytes()[0] == b'-' { -1.0 } else { 1.0 };
+                PyFloat::new(py, (digits as f64 / scale as f64).copysign(sign)).into_any()
             }
-            Kind::Object => {
-                let dict = PyDict::new(py);
-                for (key, value) in value.members() {
-                    let value = self.build(value)?;
-                    dict.set_item(self.key(key.string()), value)?;
-                }
-                Ok(dict.into_any())
-            }
-        }
+            Kind::Decimal | Kind::LongNumber => self.long_number(value.text())?,
+            Kind::Object => self.dict(value)?,
+            Kind::Array => self.list(value)?,
+            Kind::True => true.into_bound_py_any(py)?,
+            Kind::False => false.into_bound_py_any(py)?,
+            Kind::Null => py.None().into_bound(py),
+        })
     }
 
-    fn key(&mut self, text: &str) -> Bound<'py, PyString> {
-        let place = text.bytes().fold(0_usize, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into()));
-        match &mut self.keys[place % KEPT_KEYS] {
-            Some((kept, key)) if **kept == *text => key.bind(self.py).clone(),
-            _ if text.len() > LONGEST_KEPT_KEY => PyString::new(self.py, text),
-            slot => slot.insert((text.into(), PyString::new(self.py, text).unbind())).1.bind(self.py).clone(),
+    #[inline(never)]
+    fn dict(&mut self, object: Node<'_>) -> Built<'py> {
+        let dict = PyDict::new(self.py);
+        for (key, value) in object.members() {
+            let value = self.build(value)?;
+            dict.set_item(self.strings.key(self.py, key), value)?;
         }
+        Ok(dict.into_any())
+    }
+
+    #[inline(never)]
+    fn list(&mut self, array: Node<'_>) -> Built<'py> {
+        let (py, mut elements) = (self.py, array.elements());
+        let build = |_| Element(self.build(elements.next().expect("as many elements as were counted")));
+        Ok(PyList::new(py, (0..array.count()).map(build))?.into_any())
     }
 
     #[cold]
@@ -104,4 +128,18 @@ impl<'py> Builder<'py> {
         }
         float.into_bound_py_any(self.py)
     }
+}
+
+/// A short number without its point, and the power of ten that the point stood for.
+#[inline(always)]
+fn digits(text: &[u8]) -> (i64, i64) {
+    let (mut digits, mut scale, mut sign) = (0, 0, 1);
+    for byte in text {
+        match byte {
+            b'.' => scale = 1,
+            b'-' => sign = -1,
+            digit => (digits, scale) = (digits * 10 + i64::from(digit - b'0'), scale * 10),
+        }
+    }
+    (sign * digits, scale)
 }

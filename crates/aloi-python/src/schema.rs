@@ -49,6 +49,7 @@ impl Schema {
 }
 
 impl Schema {
+    #[inline(always)]
     fn read(&self, reply: &Bound<'_, PyAny>, strict: bool) -> PyResult<Conforming> {
         let py = reply.py();
         let verdict = match text_of(reply) {

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use cpu_time::ThreadTime;
@@ -21,6 +22,7 @@ const BRIEF: Duration = Duration::from_millis(1);
 #[derive(Clone, Copy)]
 enum Clock {
     Off,
+    BriefArmed,
     Brief(Instant),
     Expired,
     Armed,
@@ -30,7 +32,7 @@ enum Clock {
 }
 
 thread_local! {
-    static STEPS: Cell<u32> = const { Cell::new(0) };
+    static METER: Meter = const { Meter(AtomicU32::new(0)) };
     static CLOCK: Cell<Clock> = const { Cell::new(Clock::Off) };
     static ERRORS_LEFT: Cell<usize> = const { Cell::new(usize::MAX) };
 }
@@ -51,9 +53,9 @@ pub(crate) fn timed<T>(work: impl FnOnce() -> T) -> Result<T, Spent> {
 
 /// Runs `work` under a much smaller allowance, and drops its result if that was not enough.
 pub(crate) fn briefly<T>(work: impl FnOnce() -> T) -> Option<T> {
-    CLOCK.set(Clock::Brief(Instant::now()));
+    CLOCK.set(Clock::BriefArmed);
     let result = work();
-    matches!(CLOCK.replace(Clock::Off), Clock::Brief(_)).then_some(result)
+    matches!(CLOCK.replace(Clock::Off), Clock::BriefArmed | Clock::Brief(_)).then_some(result)
 }
 
 /// Runs `work`, stopping it once it has built `limit` errors. This is what bounds memory.
@@ -74,21 +76,38 @@ fn catch_spent<T>(work: impl FnOnce() -> T) -> Result<T, Spent> {
     })
 }
 
-#[inline]
-pub(crate) fn spend(steps: u32) {
-    let total = STEPS.get() + steps;
-    STEPS.set(total);
-    if total >= PERIOD {
-        check_clock();
+/// Steps since the last look at the clock. A document has its own, since a thread's costs a call in a shared library.
+#[derive(Debug, Default)]
+pub(crate) struct Meter(AtomicU32);
+
+impl Clone for Meter {
+    fn clone(&self) -> Self {
+        Self::default()
     }
 }
 
-pub(crate) fn spend_error() {
-    match ERRORS_LEFT.get().checked_sub(1) {
-        Some(left) => ERRORS_LEFT.set(left),
-        None => give_up(),
+impl Meter {
+    #[inline(always)]
+    pub fn spend(&self, steps: u32) {
+        let total = self.0.load(Relaxed) + steps;
+        self.0.store(total, Relaxed);
+        if total >= PERIOD {
+            self.0.store(0, Relaxed);
+            check_clock();
+        }
     }
-    spend(PERIOD / 8);
+
+    pub fn spend_error(&self) {
+        match ERRORS_LEFT.get().checked_sub(1) {
+            Some(left) => ERRORS_LEFT.set(left),
+            None => give_up(),
+        }
+        self.spend(PERIOD / 8);
+    }
+}
+
+pub(crate) fn spend(steps: u32) {
+    METER.with(|meter| meter.spend(steps));
 }
 
 /// Leaves the validator. Unlike a panic, this prints nothing.
@@ -98,13 +117,13 @@ pub(crate) fn give_up() -> ! {
 
 #[cold]
 fn check_clock() {
-    STEPS.set(0);
     match CLOCK.get() {
         Clock::Brief(start) if start.elapsed() > BRIEF => {
             CLOCK.set(Clock::Expired);
             give_up()
         }
         Clock::Expired => give_up(),
+        Clock::BriefArmed => CLOCK.set(Clock::Brief(Instant::now())),
         Clock::Armed => CLOCK.set(Clock::Wall(Instant::now())),
         Clock::Wall(start) if start.elapsed() > UNTIMED => CLOCK.set(Clock::Processor(ThreadTime::now())),
         Clock::Processor(start) if start.elapsed() > PROCESSOR_TIME => give_up(),

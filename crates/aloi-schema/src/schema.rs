@@ -94,12 +94,14 @@ impl Schema {
     }
 
     /// Like [`Schema::read`], for a reply that may be written in a host's dialect.
+    #[inline]
     pub fn read_from(&self, dialect: Option<Dialect>, reply: &str) -> Result<Conforming, Rejection> {
         read::lenient(self, dialect.map(|dialect| self.rewritten(dialect)), reply)
     }
 
     /// Like [`Schema::read_from`], but gives up after about a millisecond. An async caller tries this first, and pays for
     /// a blocking thread only when it gives `None`.
+    #[inline]
     pub fn read_briefly(&self, dialect: Option<Dialect>, reply: &str) -> Option<Result<Conforming, Rejection>> {
         // Neither parsing nor one match of a backtracking pattern can be interrupted.
         (reply.len() <= 128 << 10 && !self.admitted.backtracks)
@@ -123,7 +125,7 @@ impl Schema {
     /// Whether an object is this schema, or a copy of its outline, rather than an answer.
     pub(crate) fn is_echoed_by(&self, object: Node<'_>) -> bool {
         // Admission leaves no other way to write a root.
-        let is_typed = |(key, _): (Node<'_>, _)| matches!(key.text(), "\"type\"" | "\"$ref\"" | "\"allOf\"");
+        let is_typed = |(key, _): (Node<'_>, _)| matches!(key.bytes(), b"\"type\"" | b"\"$ref\"" | b"\"allOf\"");
         if !object.members().any(is_typed) {
             return false;
         }

@@ -1,7 +1,6 @@
 //! What reading a reply gives: a conforming value, or the reason there is none.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde::ser::{SerializeMap, Serializer};
 use serde::{Deserialize, Serialize};
@@ -12,13 +11,14 @@ use crate::json::{Document, Node, RawJson};
 /// JSON that conforms to a schema. Only [`Schema`](crate::Schema) can make one.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Conforming {
-    document: Arc<Document>,
+    document: Document,
     repairs: Vec<Repair>,
 }
 
 impl Conforming {
+    #[inline]
     pub(crate) fn new(document: Document, repairs: Vec<Repair>) -> Self {
-        Self { document: Arc::new(document), repairs }
+        Self { document, repairs }
     }
 
     /// The value as compact JSON, with numbers and property order as the reply had them.
@@ -26,6 +26,7 @@ impl Conforming {
         self.document.text()
     }
 
+    #[inline]
     pub fn root(&self) -> Node<'_> {
         self.document.root()
     }

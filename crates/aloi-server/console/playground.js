@@ -14,7 +14,7 @@ let kept = {};
 /** Gives the editor and its verdict, which follows the typing. */
 function schemaEditor(api, draft) {
   const verdict = el("p.notice", { id: "schema-verdict", role: "status" });
-  const editor = el("textarea.mono", { name: "schema", rows: 14, spellcheck: "false", "aria-describedby": verdict.id }, draft.schema);
+  const editor = el("textarea.mono", { name: "schema", rows: 14, wrap: "off", spellcheck: "false", "aria-describedby": verdict.id }, draft.schema);
   const judge = async (typed) => {
     await pause(TYPING_MS, api.signal);
     if (!typed.trim() || typed !== editor.value) return;

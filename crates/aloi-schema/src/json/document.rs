@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use crate::budget::Meter;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Null,
@@ -34,7 +36,7 @@ pub(super) struct Token {
 }
 
 /// Parsed JSON, which can be walked without building a tree.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Document {
     pub(super) text: String,
     pub(super) tokens: Vec<Token>,
@@ -43,6 +45,7 @@ pub struct Document {
     pub(crate) depth: usize,
     /// Budget steps that reading one string costs; set from the schema's patterns.
     pub(crate) string_cost: u32,
+    pub(super) meter: Meter,
 }
 
 impl PartialEq for Document {
@@ -54,6 +57,7 @@ impl PartialEq for Document {
 impl Eq for Document {}
 
 impl Document {
+    #[inline]
     pub fn root(&self) -> Node<'_> {
         Node { document: self, index: 0 }
     }
@@ -116,25 +120,32 @@ pub struct Node<'a> {
 }
 
 impl<'a> Node<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn token(self) -> &'a Token {
         &self.document.tokens[self.index as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn kind(self) -> Kind {
         self.token().kind
     }
 
     /// The value as compact JSON.
-    #[inline]
+    #[inline(always)]
     pub fn text(self) -> &'a str {
         let token = self.token();
         &self.document.text[token.start as usize..token.end as usize]
     }
 
+    /// Like [`Node::text`], and quicker.
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        let token = self.token();
+        &self.document.text.as_bytes()[token.start as usize..token.end as usize]
+    }
+
     /// The content of a string or key.
-    #[inline]
+    #[inline(always)]
     pub fn string(self) -> &'a str {
         let token = self.token();
         match token.kind {
@@ -144,17 +155,17 @@ impl<'a> Node<'a> {
     }
 
     /// How many members or elements a container has.
-    #[inline]
+    #[inline(always)]
     pub fn count(self) -> usize {
         self.token().detail as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn elements(self) -> Elements<'a> {
         Elements { document: self.document, index: self.index + 1, end: self.token().next }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn members(self) -> Members<'a> {
         Members(self.elements())
     }
@@ -190,7 +201,7 @@ pub struct Elements<'a> {
 impl<'a> Iterator for Elements<'a> {
     type Item = Node<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Node<'a>> {
         if self.index >= self.end {
             return None;
@@ -206,8 +217,15 @@ pub struct Members<'a>(Elements<'a>);
 impl<'a> Iterator for Members<'a> {
     type Item = (Node<'a>, Node<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        Some((self.0.next()?, self.0.next()?))
+        let Elements { document, index, end } = self.0;
+        if index >= end {
+            return None;
+        }
+        // A key is one token.
+        let value = Node { document, index: index + 1 };
+        self.0.index = value.token().next;
+        Some((Node { document, index }, value))
     }
 }

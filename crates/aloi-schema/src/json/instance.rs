@@ -9,7 +9,7 @@ use jsonschema_value::LazyInstance;
 use serde_json::{Map, Number, Value};
 
 use super::document::{Document, Elements, Kind, Members, Node};
-use crate::budget::{PERIOD, spend, spend_error};
+use crate::budget::PERIOD;
 
 pub(crate) struct Indexed;
 
@@ -35,16 +35,21 @@ impl json::Json for Indexed {
 }
 
 impl<'a> Node<'a> {
-    #[inline]
+    #[inline(always)]
+    fn spend(self, steps: u32) {
+        self.document.meter.spend(steps);
+    }
+
+    #[inline(always)]
     fn paid_kind(self) -> Kind {
-        spend(1);
+        self.spend(1);
         self.kind()
     }
 
-    #[inline]
+    #[inline(always)]
     fn paid_string(self) -> &'a str {
         let string = self.string();
-        spend(self.document.string_cost + (string.len() / 16) as u32);
+        self.spend(self.document.string_cost + (string.len() / 16) as u32);
         string
     }
 }
@@ -54,34 +59,34 @@ impl<'a> json::Node<'a, Indexed> for Node<'a> {
     type Array = Self;
     type Number = Self;
 
-    #[inline]
+    #[inline(always)]
     fn as_object(&self) -> Option<Self> {
         (self.paid_kind() == Kind::Object).then_some(*self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_array(&self) -> Option<Self> {
         (self.paid_kind() == Kind::Array).then_some(*self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_string(&self) -> Option<Cow<'a, str>> {
         matches!(self.paid_kind(), Kind::String | Kind::EscapedString).then(|| Cow::Borrowed(self.paid_string()))
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_number(&self) -> Option<Self> {
         match self.paid_kind() {
             Kind::Integer | Kind::Decimal => Some(*self),
             Kind::LongNumber => {
-                spend(PERIOD);
+                self.spend(PERIOD);
                 Some(*self)
             }
             _ => None,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_boolean(&self) -> Option<bool> {
         match self.paid_kind() {
             Kind::True => Some(true),
@@ -90,12 +95,12 @@ impl<'a> json::Node<'a, Indexed> for Node<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_null(&self) -> bool {
         self.paid_kind() == Kind::Null
     }
 
-    #[inline]
+    #[inline(always)]
     fn json_type(&self) -> JsonType {
         match self.paid_kind() {
             Kind::Null => JsonType::Null,
@@ -123,13 +128,13 @@ impl<'a> json::Node<'a, Indexed> for Node<'a> {
     }
 
     fn to_value(&self) -> Cow<'a, Value> {
-        spend(if self.kind() == Kind::LongNumber { PERIOD } else { self.text().len() as u32 });
+        self.spend(if self.kind() == Kind::LongNumber { PERIOD } else { self.text().len() as u32 });
         Cow::Owned(Node::to_value(*self))
     }
 
     /// Errors only need a container's type, and copying it for each one would be quadratic.
     fn lazy_value(&self) -> LazyInstance<'a> {
-        spend_error();
+        self.document.meter.spend_error();
         LazyInstance::Ready(match self.kind() {
             Kind::Array => Cow::Owned(Value::Array(Vec::new())),
             Kind::Object => Cow::Owned(Value::Object(Map::new())),
@@ -137,9 +142,9 @@ impl<'a> json::Node<'a, Indexed> for Node<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn identity(&self) -> Option<NodeIdentity> {
-        spend(1);
+        self.spend(1);
         Some(NodeIdentity::tagged(std::ptr::from_ref(self.document) as usize, self.index))
     }
 }
@@ -149,18 +154,18 @@ impl<'a> json::Object<'a, Indexed> for Node<'a> {
     type MemberName = &'a str;
     type MembersIter = NamedMembers<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn len(&self) -> usize {
         self.count()
     }
 
-    #[inline]
+    #[inline(always)]
     fn get(&self, key: &String) -> Option<Self> {
-        spend(self.count() as u32);
+        self.spend(self.count() as u32);
         self.member(key)
     }
 
-    #[inline]
+    #[inline(always)]
     fn members(&self) -> NamedMembers<'a> {
         NamedMembers(Node::members(*self))
     }
@@ -171,9 +176,10 @@ pub(crate) struct NamedMembers<'a>(Members<'a>);
 impl<'a> Iterator for NamedMembers<'a> {
     type Item = (&'a str, Node<'a>);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        self.0.next().map(|(key, value)| (key.paid_string(), value))
+        let (key, value) = self.0.next()?;
+        Some((key.paid_string(), value))
     }
 }
 
@@ -181,36 +187,36 @@ impl<'a> json::Array<'a, Indexed> for Node<'a> {
     type Node = Self;
     type ElementsIter = Elements<'a>;
 
-    #[inline]
+    #[inline(always)]
     fn len(&self) -> usize {
         self.count()
     }
 
-    #[inline]
+    #[inline(always)]
     fn elements(&self) -> Elements<'a> {
-        spend(self.count() as u32);
+        self.spend(self.count() as u32);
         Node::elements(*self)
     }
 
     fn is_unique(&self) -> bool {
-        spend(self.text().len() as u32);
+        self.spend(self.text().len() as u32);
         let mut seen = HashSet::with_capacity(self.count());
         Node::elements(*self).all(|element| seen.insert(element.canonical()))
     }
 }
 
 impl JsonNumber for Node<'_> {
-    #[inline]
+    #[inline(always)]
     fn as_u64(&self) -> Option<u64> {
         self.text().parse().ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_i64(&self) -> Option<i64> {
         self.text().parse().ok()
     }
 
-    #[inline]
+    #[inline(always)]
     fn as_f64(&self) -> Option<f64> {
         self.text().parse().ok().filter(|float: &f64| float.is_finite())
     }
@@ -220,11 +226,11 @@ impl JsonNumber for Node<'_> {
     }
 
     fn to_number(&self) -> Cow<'_, Number> {
-        spend(PERIOD / 16);
+        self.spend(PERIOD / 16);
         Cow::Owned(self.number())
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_integer(&self) -> bool {
         self.kind() == Kind::Integer || jsonschema_value::types::number_is_integer(&self.to_number())
     }

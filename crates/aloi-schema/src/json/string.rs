@@ -1,21 +1,20 @@
 //! The inside of a string literal.
 
+use wide::u8x16;
+
 use super::parser::Problem;
 
-const ONES: u64 = u64::from_le_bytes([1; 8]);
-
-/// The first `"`, `\` or control character at or after `at`, else the end. Eight bytes at a time.
-#[inline]
+/// The first `"`, `\` or control character at or after `at`, else the end.
+#[inline(always)]
 pub(super) fn plain_run_end(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk) {
-        let word = u64::from_le_bytes(*chunk);
-        let below = |word: u64, limit: u8| word.wrapping_sub(ONES * u64::from(limit)) & !word;
-        let equal = |byte: u8| below(word ^ (ONES * u64::from(byte)), 1);
-        let hits = (equal(b'"') | equal(b'\\') | below(word, 0x20)) & (ONES << 7);
+        let chunk = u8x16::from_array(*chunk);
+        let is_control = chunk.min(u8x16::splat(0x1f)).simd_eq(chunk);
+        let hits = (chunk.simd_eq(u8x16::splat(b'"')) | chunk.simd_eq(u8x16::splat(b'\\')) | is_control).to_bitmask();
         if hits != 0 {
-            return at + hits.trailing_zeros() as usize / 8;
+            return at + hits.trailing_zeros() as usize;
         }
-        at += 8;
+        at += 16;
     }
     while bytes.get(at).is_some_and(|&byte| byte != b'"' && byte != b'\\' && byte >= 0x20) {
         at += 1;

@@ -39,6 +39,9 @@ pub(crate) fn strict(schema: &Schema, reply: &str) -> Result<Conforming, Rejecti
 
 pub(crate) fn lenient(schema: &Schema, rewrite: Option<&Rewrite>, reply: &str) -> Result<Conforming, Rejection> {
     within_limits(reply, || {
+        if let Some(document) = short_and_clean(schema, reply) {
+            return Ok(Conforming::new(document, Vec::new()));
+        }
         let scan = scan::scan(reply)?;
         let mut winner: Option<(Document, Vec<Repair>)> = None;
         // Of the failures, the longest is the likeliest to have been meant as the answer.
@@ -86,6 +89,16 @@ pub(crate) fn lenient(schema: &Schema, rewrite: Option<&Rewrite>, reply: &str) -
             (None, None) => Err(Rejection::new(Reason::NoJson, "the reply holds no JSON object")),
         }
     })
+}
+
+/// For a short reply, the search for candidates would cost more than reading it twice.
+#[inline(always)]
+fn short_and_clean(schema: &Schema, reply: &str) -> Option<Document> {
+    let is_likely = reply.len() < 1024 && reply.starts_with('{') && reply.ends_with('}') && !schema.admitted.backtracks;
+    let Parsed { document, liberties, .. } =
+        is_likely.then(|| Parser::new(reply, 0, MAX_DEPTH).reserve().whole().ok())??;
+    let is_clean = liberties.is_empty() && !document.repeats_keys() && !is_echo(schema, &document);
+    (is_clean && conforms(schema, &document)).then_some(document)
 }
 
 fn within_limits(reply: &str, read: impl FnOnce() -> Result<Conforming, Rejection>) -> Result<Conforming, Rejection> {
