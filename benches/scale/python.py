@@ -1,5 +1,6 @@
 """The Python package beside its peers: `python benches/scale/python.py`, with `benches/requirements.txt` installed."""
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -44,11 +45,11 @@ def struct(name: str, fields: dict[str, Any]) -> Any:
     return msgspec.defstruct(name, fields.items(), forbid_unknown_fields=True)
 
 
-def invoice(count: int) -> str:
+def invoice(count: int, first: int) -> str:
     lines = [
         {"sku": f"SKU-{n:05}", "description": f"Vis à tête fraisée, lot numéro {n}", "quantity": n % 9 + 1}
         | {"unit_price": n * 37 % 9000 / 100, "tax": {"code": "TVA", "rate": 0.2}, "tags": ["stock", "atelier"]}
-        for n in range(count)
+        for n in range(first * count, (first + 1) * count)
     ]
     return orjson.dumps({"number": "F-2041", "status": "pending", "lines": lines, "total": 45000.5}).decode()
 
@@ -72,21 +73,26 @@ def compare(title: str, works: Works) -> None:
         print(f"  {name}: {1e6 * statistics.median(times[name] for times in rounds):.2f} µs")
 
 
-def reading(text: str, shape: int) -> Works:
+def reading(texts: list[str], shape: int) -> Works:
+    """Each call reads another text, so that no cache of strings is flattered."""
+    text, clean = texts[0], itertools.cycle(texts).__next__
     kind, decoder, solution = shapes(model)[shape], msgspec.json.Decoder(shapes(struct)[shape]), reference()
     schema, validator = aloi.Schema(kind.model_json_schema()), jsonschema_rs.validator_for(kind.model_json_schema())
     fields = {name: {"type": type(value).__name__, "obligatoire": True} for name, value in json.loads(text).items()}
-    adapter, spoilt = pydantic.TypeAdapter(kind), f"```json\n{text[:-1]},}}\n```"
-    assert schema.parse(spoilt) == json.loads(text) == aloi.valider_sortie(text, fields)["donnees"]
+    adapter, spoilt = (
+        pydantic.TypeAdapter(kind),
+        itertools.cycle([f"```json\n{text[:-1]},}}\n```" for text in texts]).__next__,
+    )
+    assert schema.parse(spoilt()) == json.loads(text) == aloi.valider_sortie(text, fields)["donnees"]
     return {
-        "aloi.valider_sortie": lambda: aloi.valider_sortie(text, fields),
-        "plain valider_sortie": lambda: solution(text, fields),
-        "Schema.parse": lambda: schema.parse(text),
-        "Pydantic": lambda: adapter.validate_json(text),
-        "orjson and jsonschema-rs": lambda: validator.is_valid(orjson.loads(text)),
-        "msgspec": lambda: decoder.decode(text),
-        "Schema.parse, repairing": lambda: schema.parse(spoilt),
-        "json_repair": lambda: json_repair.loads(spoilt),
+        "aloi.valider_sortie": lambda: aloi.valider_sortie(clean(), fields),
+        "plain valider_sortie": lambda: solution(clean(), fields),
+        "Schema.parse": lambda: schema.parse(clean()),
+        "Pydantic": lambda: adapter.validate_json(clean()),
+        "orjson and jsonschema-rs": lambda: validator.is_valid(orjson.loads(clean())),
+        "msgspec": lambda: decoder.decode(clean()),
+        "Schema.parse, repairing": lambda: schema.parse(spoilt()),
+        "json_repair": lambda: json_repair.loads(spoilt()),
     }
 
 
@@ -109,8 +115,9 @@ def extracting() -> Works:
     }
 
 
-for text, shape in [(ORDER, 0), (invoice(28), 1), (invoice(540), 1)]:
-    compare(f"{len(text.encode())} bytes", reading(text, shape))
+for count in (0, 28, 540):
+    texts = [invoice(count, first) if count else ORDER.replace("9912", f"{first:04}") for first in range(20)]
+    compare(f"{len(texts[0].encode())} bytes", reading(texts, min(count, 1)))
 compare("a call to a host", extracting())
 timing = [sys.executable, "-c", "import time; t = time.perf_counter(); import aloi; print(time.perf_counter() - t)"]
 print(f"import aloi: {1000 * statistics.median(float(subprocess.check_output(timing)) for _ in range(21)):.1f} ms")

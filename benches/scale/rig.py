@@ -1,11 +1,13 @@
 """A host that answers at once, and real aloi processes to measure. Linux only."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import http.client
 import json
 import os
 import socket
+import statistics
 import subprocess
 import tempfile
 import threading
@@ -18,6 +20,10 @@ BINARY = str(Path(os.environ.get("ALOI", "target/release/aloi")).resolve())
 SCHEMA = Path(__file__).resolve().parents[2] / "examples/order.json"
 ORDER = '{"order_id":"CMD-9912","status":"shipped","total":45000}'
 DIRECT = {"output_schema": json.loads(SCHEMA.read_text()), "output_mode": "direct"}
+
+INPUTS = [
+    {"id": number, "input": f"Order {number} shipped yesterday, for a total of 45000."} for number in range(50_000)
+]
 
 # From a request's body to a status and a body; with None, there is never an answer.
 Responder = Callable[[bytes], tuple[int, bytes] | None]
@@ -45,10 +51,13 @@ def serve(respond: Responder) -> str:
                 self.unread = b""
                 if answer := respond(body):
                     status, reply = answer
-                    self.transport.write(
-                        b"HTTP/1.1 %d -\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n%s"
-                        % (status, len(reply), reply)
+                    kind = b"text/event-stream" if reply.startswith(b"data:") else b"application/json"
+                    head = b"HTTP/1.1 %d -\r\ncontent-type: %s\r\ncontent-length: %d\r\n\r\n" % (
+                        status,
+                        kind,
+                        len(reply),
                     )
+                    self.transport.write(head + reply)
 
     loop = asyncio.new_event_loop()
     server = loop.run_until_complete(loop.create_server(Connection, "127.0.0.1", 0, backlog=8192))
@@ -86,10 +95,39 @@ class Client:
         self.port, self.key = port, key
         self.connection = http.client.HTTPConnection("127.0.0.1", port)
 
-    def call(self, path: str, body: object = None) -> Any:
+    def read(self, path: str, body: object = None) -> bytes:
         text = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
         self.connection.request("POST" if text else "GET", path, text, {"Authorization": f"Bearer {self.key}"})
-        return json.load(self.connection.getresponse())["data"]
+        return self.connection.getresponse().read()
+
+    def call(self, path: str, body: object = None) -> Any:
+        return json.loads(self.read(path, body))["data"]
+
+
+def crowd(clients: list[Client], work: Callable[[Client], object], each: int) -> int:
+    """Has 32 connections do `work`, and gives how often it was done."""
+
+    def repeat(client: Client) -> None:
+        own = Client(client.port, client.key)
+        for _ in range(each):
+            work(own)
+
+    with concurrent.futures.ThreadPoolExecutor(32) as pool:
+        list(pool.map(repeat, clients * (32 // len(clients))))
+    return 32 * each
+
+
+def direct_run(client: Client, **fields: object) -> None:
+    assert client.call("/v1/runs?wait=30", {"input": INPUTS[0]["input"], **DIRECT, **fields})["status"] == "succeeded"
+
+
+def median_ms(work: Callable[[], object], times: int = 300) -> float:
+    def timed() -> float:
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
+
+    return round(1000 * statistics.median(timed() for _ in range(times)), 2)
 
 
 def new_key(place: Path, account: str) -> str:

@@ -32,12 +32,12 @@ class Job:
             raise TypeError("concurrency takes an int")
         if not 1 <= concurrency <= 10_000:
             raise ValueError(f"concurrency must be from 1 to 10000, not {concurrency}")
-        self._sources, self._room, self._is_many = enumerate(sources), concurrency, is_many
+        self._sources, self._room, self._is_many = iter(sources), concurrency, is_many
         compiled = admitted(schema)
-        self._model = compiled if isinstance(compiled, ModelSchema) else None
+        self._model = compiled.model if isinstance(compiled, ModelSchema) else None
         self._native = _native.Runs(compiled, fields, self._model is not None, max_credits)
-        self._running = self._given = 0
-        self._stop = float("inf")
+        self._started = self._running = self._given = 0
+        self._failure: tuple[int, Exception] | None = None
         self._values: dict[int, object] = {}
         self._ended: dict[int, Run[Any]] = {}
 
@@ -57,11 +57,17 @@ class Job:
             self._native.close()
 
     def _start_more(self) -> bool:
-        """Whether any run is under way."""
-        if len(self._ended) < _MOST_WAITING:
-            for index, source in islice(self._sources, self._room - self._running):
-                self._native.start(index, source, self._is_many)
-                self._running += 1
+        """Whether there is more to wait for. A failure is raised in its turn, after the runs that are paid for."""
+        if self._failure is None and len(self._ended) < _MOST_WAITING:
+            try:
+                for source in islice(self._sources, self._room - self._running):
+                    self._native.start(self._started, source, self._is_many)
+                    self._started += 1
+                    self._running += 1
+            except Exception as error:  # noqa: BLE001
+                self._failure = self._started, error
+        if self._failure and self._failure[0] == self._given:
+            raise self._failure[1]
         return self._running > 0
 
     def _take(self, event: _native._Event) -> Iterator[Run[Any]]:
@@ -72,12 +78,11 @@ class Job:
             return
         index, fields, steps, stops_job = event
         self._running -= 1
-        self._ended[index] = typed(fields, steps, self._values.pop(index, None))
-        if stops_job and self._is_many:
-            # Nothing more is started, and the runs before this one, which are paid for, are still given.
-            self._sources, self._stop = enumerate(()), min(index, self._stop)
-        while (run := self._ended.pop(self._given, None)) is not None:
-            if self._given == self._stop and run.error:
-                raise exception(run.error, run.output.text, run.usage)
+        run = typed(fields, steps, self._values.pop(index, None))
+        if not (stops_job and self._is_many and run.error):
+            self._ended[index] = run
+        elif self._failure is None or index < self._failure[0]:
+            self._failure = index, exception(run.error, run.output.text, run.usage)
+        while self._given in self._ended:
             self._given += 1
-            yield run
+            yield self._ended.pop(self._given - 1)

@@ -12,10 +12,9 @@ from ._errors import SchemaError
 if TYPE_CHECKING:
     from typing_extensions import Self
 
-T = TypeVar("T")
+    from ._pydantic import Model
 
-# A schema's root is an object, so a list goes under this property.
-_LIST = "items"
+T = TypeVar("T")
 
 
 class Schema(_native.Schema, Generic[T]):
@@ -50,38 +49,19 @@ class Schema(_native.Schema, Generic[T]):
 
 
 class ModelSchema(Schema[Any]):
-    _adapter: Any
-    _is_list: bool
+    model: Model
 
-    def __new__(cls, model: Any) -> Self:
-        import pydantic
+    def __new__(cls, definition: Any) -> Self:
+        from ._pydantic import LIST, Model
 
-        try:
-            adapter = pydantic.TypeAdapter(model)
-            schema = adapter.json_schema()
-            if is_list := schema.get("type") == "array":
-                fields: dict[str, Any] = {_LIST: (model, ...)}
-                adapter = pydantic.TypeAdapter(pydantic.create_model("List", **fields))
-                schema = adapter.json_schema()
-        except pydantic.PydanticUserError as error:
-            raise TypeError(f"{model!r} has no JSON Schema: {error.message}") from error
-        self = _native.Schema.__new__(cls, _json_text(schema), _LIST if is_list else None)
-        self._definition, self._adapter, self._is_list = model, adapter, is_list
+        model = Model(definition)
+        self = _native.Schema.__new__(cls, _json_text(model.schema), LIST if model.is_list else None)
+        self._definition, self.model = definition, model
         return self
 
     def parse(self, text: str | bytes, strict: bool = False) -> Any:
         """Gives the one conforming value in a model's reply as an instance, or raises `OutputInvalid`."""
-        return self._build(text, strict, self.instance)
-
-    def instance(self, json: str) -> tuple[Any, list[tuple[list[str], str, str]]]:
-        """The instance, or what the model's own validators hold against it."""
-        from pydantic_core import ValidationError
-
-        try:
-            value = self._adapter.validate_json(json)
-        except ValidationError as error:
-            return None, [([*map(str, fault["loc"])], fault["type"], fault["msg"]) for fault in error.errors()]
-        return getattr(value, _LIST) if self._is_list else value, []
+        return self._build(text, strict, self.model.instance)
 
 
 def _is_type(schema: object) -> bool:

@@ -104,7 +104,7 @@ fn a_folder_gives_a_record_for_each_file_but_the_jobs_own() {
         .write("mail/b.txt", "b")
         .write("mail/old/a.eml", "a")
         .write("mail/.hidden", "x")
-        .write("mail/c.png", b"PK\0");
+        .write("mail/c.png", b"PK\x03\x04\xe9");
     assert_eq!(
         read(&folder, &["mail"]),
         json!([

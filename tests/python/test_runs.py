@@ -109,6 +109,13 @@ def test_many_come_in_order_and_fail_alone(host):
         assert [run.error.code for run in runs[50:]] == ["input_unreadable"] * 2
 
 
+def test_many_give_what_is_paid_for_before_a_wrong_source_raises(host):
+    given = []
+    with pytest.raises(TypeError):
+        given.extend(aloi.extract_many(["a", "b", None, "d"], SCHEMA))
+    assert (len(given), len(host.received)) == (2, 2)
+
+
 def test_many_stop_at_a_spent_budget_or_a_refused_key(host):
     runs = list(aloi.extract_many(["x"] * 9, SCHEMA, max_credits=200))
     assert [run.error and run.error.code for run in runs] == [None] * 2 + ["budget_exceeded"] * 7

@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from datetime import datetime
 from decimal import Decimal
 
 import aloi
@@ -70,6 +71,25 @@ def test_a_model_comes_back_as_instances():
         with pytest.raises(aloi.OutputInvalid) as raised:
             lines.parse(text)
         assert raised.value.reason == reason
+
+
+def test_what_a_model_takes_is_neither_refused_nor_rounded():
+    class Payment(pydantic.BaseModel):
+        at: datetime
+        zoned: pydantic.AwareDatetime | None = None
+        amount: Decimal
+        name: str = pydantic.Field(pattern=r"^\w+$")
+        limit: float = float("inf")
+
+    text = '{"at": "2026-01-02T10:00:00", "amount": 12345678901234567.89, "name": "Zoé"}'
+    assert aloi.Schema(Payment).parse(text) == Payment(at="2026-01-02T10:00", amount="12345678901234567.89", name="Zoé")
+    for wrong in (
+        text.replace("-01-", "-13-"),
+        text.replace("Zoé", "Z é"),
+        text.replace("}", ', "zoned": "2026-01-02T10:00:00"}'),
+    ):
+        with pytest.raises(aloi.OutputInvalid):
+            aloi.Schema(Payment).parse(wrong)
 
 
 def test_exceptions_keep_their_facts_when_pickled():

@@ -23,6 +23,9 @@ pub(crate) fn spec(schema: Arc<Schema>, fields: &Bound<'_, PyDict>, catalog: &Ca
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_none()) {
         match name.extract()? {
             name @ "model" => model = field(name, &value)?,
+            "fallback_models" if value.is_instance_of::<PyString>() => {
+                return Err(PyTypeError::new_err("fallback_models takes a list of ids"));
+            }
             name @ "fallback_models" => fallbacks = field(name, &value)?,
             name @ "instructions" => settings.instructions = field(name, &value)?,
             name @ "evidence" => settings.evidence = field(name, &value)?,
@@ -77,7 +80,7 @@ fn part(source: &Bound<'_, PyAny>) -> PyResult<Part> {
     }
     let path: PathBuf = source.extract()?;
     source.py().detach(|| Part::read(&path)).map_err(|error| match error.raw_os_error() {
-        Some(code) => PyOSError::new_err((code, error.kind().to_string(), path.into_os_string())),
+        Some(code) => PyOSError::new_err((code, error.to_string(), path.into_os_string())),
         None => value_error(format!("{}: {error}", path.display())),
     })
 }

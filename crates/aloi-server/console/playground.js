@@ -35,6 +35,7 @@ function filePicker(api, draft, problem) {
   const onchange = guarded(problem, async () => {
     const [file] = picker.files;
     picker.value = "";
+    if (file?.size === 0) throw new Error(`${file.name} is empty.`);
     if (file) draw([...draft.files, await api.post(`files?${new URLSearchParams({ name: file.name })}`, file)]);
   });
   const picker = el("input", { type: "file", onchange });
@@ -66,6 +67,9 @@ export async function playground({ api, show, query }) {
   const [problem, snippet] = [notice(), el("div.stack")];
   const outcome = el("div.stack", empty("Nothing run yet", "Run the example as it is, or change its schema and text. A run here is billed like any other."));
   const onsubmit = guarded(problem, async () => {
+    const refused = document.querySelector("textarea[aria-invalid=true]");
+    if (refused) return refused.focus();
+    fill(outcome);
     kept.run = (await api.post("runs", requestBody(draft))).id;
     outcome.scrollIntoView({ block: "nearest" });
     await follow(api, kept.run, outcome);

@@ -26,7 +26,7 @@ function step(own, number, repairs) {
     ),
     el("div.pair",
       isTool && clipped(`Arguments of step ${number}`, JSON.stringify(own.arguments, null, 2)),
-      own.text && clipped(`Reply of step ${number}`, own.text),
+      own.text ? clipped(`Reply of step ${number}`, own.text) : !own.error && el("p.soft", "No text."),
       verdict,
     ),
   );
@@ -35,7 +35,7 @@ function step(own, number, repairs) {
 export function stepsCard(steps, { status, output }) {
   // Only the reply that was accepted had its repairs made.
   const items = steps.map((own, index) => step(own, index + 1, index === steps.length - 1 ? output.repairs : []));
-  const none = ["queued", "running"].includes(status) ? "No call has ended yet." : "The run ended before any call.";
+  const none = ["queued", "running"].includes(status) ? "No call has ended yet." : "No call was completed.";
   return card("Steps", null, steps.length ? el("ol.steps", items) : el("p.padded.soft", none));
 }
 

@@ -24,7 +24,9 @@ pub fn legacy_encoding(bytes: impl BufRead) -> io::Result<Option<&'static Encodi
 
 /// `None` for bytes that are not text. A byte order mark overrides the guess.
 pub(crate) fn text(bytes: &[u8]) -> Option<String> {
-    let is_binary = Encoding::for_bom(bytes).is_none() && bytes.contains(&0);
+    // Any bytes at all can pass for a legacy encoding, but no text has these control characters.
+    let is_garbage = || str::from_utf8(bytes).is_err() && bytes.iter().any(|byte| matches!(byte, 1..=7 | 14..=25));
+    let is_binary = Encoding::for_bom(bytes).is_none() && (bytes.contains(&0) || is_garbage());
     let (text, _, is_malformed) = legacy_encoding((!is_binary).then_some(bytes)?).ok()?.unwrap_or(UTF_8).decode(bytes);
     (!is_malformed).then(|| text.into_owned())
 }
