@@ -8,6 +8,7 @@ use crate::{Call, CallKind, Ending, ErrorCode, Halt, Outcome, OutputMode, RunErr
 pub(crate) const GARBLED: &str = "the model's reply was malformed, and could not be used";
 
 #[derive(Debug, Clone, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "matched as soon as it is made, never stored")]
 pub enum Next {
     /// `model` is an index for [`Spec::model_at`].
     Call {
