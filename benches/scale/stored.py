@@ -32,7 +32,7 @@ def history() -> None:
             "read": lambda: client.call(f"/v1/runs/{first}"),
             "list": lambda: client.call("/v1/runs"),
             "list by status": lambda: client.call("/v1/runs?status=succeeded"),
-            "list, none found": lambda: client.call("/v1/runs?status=failed&error_code=run_timeout"),
+            "list, none found": lambda: client.call("/v1/runs?status=failed"),
         }
         for stored, sizes in [(1000, [1000]), (100_000, [50_000] * 2), (1_000_000, [50_000] * 18)]:
             for size in sizes:
@@ -64,7 +64,7 @@ def nodes() -> None:
             print("10,000 waiting runs, claimed and run:", drain(client))
             copies = """INSERT INTO runs (account, id, status, lane, waiting, attempt, recoveries, object)
                 SELECT account, 'run_00' || n, status, lane, 0, 1, 0, object
-                FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 1000000) n; CHECKPOINT"""
+                FROM (SELECT * FROM runs LIMIT 1) one, generate_series(1, 1000000) n; ANALYZE; CHECKPOINT"""
             subprocess.run(["psql", "--quiet", "--command", copies], check=True)
             print("the same, with a million finished runs:", drain(client))
 

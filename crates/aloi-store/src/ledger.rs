@@ -33,11 +33,13 @@ pub(crate) struct Debit {
 const INSERT_ENTRY: &str =
     "INSERT INTO ledger (account, id, kind, credits, run, model, created_at) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)";
 
-pub(crate) fn debit(sql: &mut dyn Sql, account: &str, run: &str, debit: &Debit) -> Result<()> {
+pub(crate) fn debit(sql: &mut dyn Sql, account: &str, run: &str, debit: &Debit, metered: bool) -> Result<()> {
     let (Debit { model, credits }, time) = (debit, now());
     sql.send(INSERT_ENTRY, &[&account, &new_id("led_"), &"debit", &-(*credits as i64), &run, model, &time])?;
-    let charge = "UPDATE accounts SET balance = balance - ?2 WHERE id = ?1 AND balance IS NOT NULL";
-    sql.send(charge, &[&account, credits])
+    if metered {
+        sql.send("UPDATE accounts SET balance = balance - ?2 WHERE id = ?1", &[&account, credits])?;
+    }
+    Ok(())
 }
 
 impl Store {

@@ -173,7 +173,7 @@ impl Store {
             };
             sql.send("INSERT INTO steps (run, number, step) VALUES (?1, ?2, ?3)", &[run, number, step])?;
             artifact.iter().try_for_each(|artifact| files::insert(sql, account, Some(run), artifact))?;
-            debit.iter().try_for_each(|debit| ledger::debit(sql, account, run, debit))?;
+            debit.iter().try_for_each(|debit| ledger::debit(sql, account, run, debit, balance.is_some()))?;
             tally.add(sql, account)?;
             change.iter().try_for_each(|change| batch::count(sql, account, change))?;
             webhook.iter().try_for_each(|webhook| webhooks::enqueue(sql, run, webhook, webhook.claimed.then_some(&*node)))?;
@@ -191,8 +191,9 @@ impl Store {
 }
 
 fn claim(sql: &mut dyn Sql, node: &str, account: &Arc<str>, id: &str, change: fn(&mut Run)) -> Result<Option<Claimed>> {
+    // With `waiting = 1`, PostgreSQL would search `runs_waiting`, which it last saw empty, through the whole queue.
     let query =
-        "SELECT attempt + 1, recoveries, cancelling, object FROM runs WHERE account = ?1 AND id = ?2 AND waiting = 1";
+        "SELECT attempt + 1, recoveries, cancelling, object FROM runs WHERE account = ?1 AND id = ?2 AND waiting > 0";
     let Some((attempt, recoveries, cancelling, object)) = sql.one::<(i64, i64, i64, String)>(query, &[account, &id])?
     else {
         return Ok(None);

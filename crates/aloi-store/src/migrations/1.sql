@@ -61,7 +61,8 @@ CREATE TABLE runs (
     object TEXT NOT NULL,
     PRIMARY KEY (account, id)
 );
-CREATE INDEX runs_by_status ON runs (account, status, id);
+-- The condition always holds. It keeps PostgreSQL from searching all of an account's entries here for one id.
+CREATE INDEX runs_by_status ON runs (account, status, id) WHERE status IS NOT NULL;
 CREATE INDEX runs_by_agent ON runs (account, agent, id) WHERE agent IS NOT NULL;
 CREATE INDEX runs_by_batch ON runs (account, batch, id) WHERE batch IS NOT NULL;
 CREATE INDEX runs_by_error ON runs (account, error_code, id) WHERE error_code IS NOT NULL;
@@ -129,7 +130,8 @@ CREATE TABLE files (
     PRIMARY KEY (account, id)
 );
 CREATE INDEX files_by_run ON files (run);
-CREATE INDEX files_by_content ON files (account, sha256);
+-- The condition is there for the same reason as in `runs_by_status`.
+CREATE INDEX files_by_content ON files (account, sha256) WHERE sha256 IS NOT NULL;
 
 -- Kept once in an account, for as long as a file names it.
 CREATE TABLE contents (
