@@ -101,6 +101,7 @@ pub fn run_examples(is_chosen: impl Fn(&str) -> bool) -> usize {
     std::os::unix::fs::symlink(root.join("examples"), folder.path("examples")).unwrap();
     let pages =
         root.join("docs").read_dir().unwrap().map(|entry| entry.unwrap().path()).chain([root.join("README.md")]);
+    let pages = pages.filter(|path| path.extension().is_some_and(|extension| extension == "md"));
     let manual: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
     let blocks = manual.split("```console").skip(1).map(|rest| rest.split_once("\n```\n").unwrap().0);
     let examples =
