@@ -17,6 +17,8 @@ fn logits_agree_with_transformers() {
     FAMILIES.iter().for_each(|family| tiny_model::write(family, &folder(family)));
     let recorded: Value = serde_json::from_str(include_str!("logits.json")).unwrap();
     let tokens: Vec<u32> = serde_json::from_value(recorded["tokens"].clone()).unwrap();
+    // Such a kernel gets 7-bit weights. Their rounding is twice as coarse, which makes the whole error √2.5 times as large.
+    let tolerance = if rten_gemm::GemmExecutor::<u8, i8, i32>::default().may_saturate() { 0.08 } else { 0.05 };
     for family in &FAMILIES {
         let expected: Vec<f32> = serde_json::from_value(recorded[family].clone()).unwrap();
         let cache = TempDir::new().unwrap();
@@ -26,7 +28,7 @@ fn logits_agree_with_transformers() {
             let last = &logits[logits.len() - VOCABULARY..];
             let error: f32 = last.iter().zip(&expected).map(|(a, b)| (a - b).powi(2)).sum();
             let relative = (error / expected.iter().map(|b| b * b).sum::<f32>()).sqrt();
-            assert!(relative < 0.05, "{family}, {step} at a time: {relative}");
+            assert!(relative < tolerance, "{family}, {step} at a time: {relative}");
         }
     }
 }
