@@ -72,7 +72,7 @@ def nodes() -> None:
 def console() -> None:
     """Needs Chromium, and `playwright-core` in NODE_PATH."""
     output = json.dumps(
-        {"lines": [{"label": f"item {n}", "price": n + 0.5} for n in range(2900)]}, separators=(",", ":")
+        {"lines": [{"label": f"item {n}", "price": n + 0.5} for n in range(2760)]}, separators=(",", ":")
     )
     with folder(lambda _: completion({"content": output})) as place, node(place) as (_, client):
         for _ in range(2):
