@@ -13,8 +13,9 @@ export const key = {
 export function parse(text) {
   const exact = (_, value, context) =>
     typeof value === "number" && context && String(value) !== context.source ? JSON.rawJSON(context.source) : value;
-  // A reviver is slow, and only these spellings can need it.
-  return JSON.parse(text, /\d{16}|\d\.\d|\d[eE]|-0/.test(text) ? exact : undefined);
+  // A reviver is slow, so it is left out if nothing that looks like a number needs it.
+  const numbers = text.match(/(?<![^:,[\s])-?\d[\d.eE+-]*(?=[,}\]\s]|$)/g) ?? [];
+  return JSON.parse(text, numbers.some((spelling) => String(Number(spelling)) !== spelling) ? exact : undefined);
 }
 
 export function pause(ms, signal) {
