@@ -1,5 +1,6 @@
 import json
 import pickle
+import random
 import subprocess
 import sys
 from datetime import datetime
@@ -54,6 +55,21 @@ def test_the_reply_cases_get_the_verdicts_of_the_command_line():
 def test_a_number_keeps_its_value(value):
     parsed = ANY.parse(f'{{"n": {value}}}')["n"]
     assert (type(parsed), parsed) == (type(value), value)
+
+
+def test_each_record_of_a_list_keeps_its_own_keys_and_their_order():
+    draw = random.Random(1)
+    keys, values = [*"abcdefé€"], [None, 1, 2.5, "tête", "5 €", "é" * 200, [], {"a": 1}]
+
+    def record(own):
+        return {key: draw.choice(values) for key in own}
+
+    for _ in range(200):
+        usual = draw.sample(keys, 6)
+        odd = [record(draw.sample(keys, draw.randint(5, 7))), record(reversed(usual)), usual, 3]
+        rows = [record(usual) if draw.random() < 0.7 else draw.choice(odd) for _ in range(10)]
+        text = json.dumps({"rows": rows}, ensure_ascii=draw.random() < 0.5)
+        assert repr(ANY.parse(text)) == repr(json.loads(text))
 
 
 def test_a_model_comes_back_as_instances():

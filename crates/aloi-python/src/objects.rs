@@ -5,13 +5,17 @@ use std::cell::Cell;
 use aloi_schema::{Document, Kind, MAX_OUTPUT_CHARS, Node};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyList};
+use pyo3::types::{IntoPyDict, PyDict, PyFloat, PyList, PyString};
 use pyo3::{IntoPyObjectExt, intern};
 
 use crate::strings::Strings;
 
 /// A longer text makes enough objects to set off collections, which could free none of them.
 const COLLECTED_BYTES: usize = 16 << 10;
+/// What CPython's smallest table holds.
+const KEYS_OF_A_NEW_DICT: usize = 5;
+/// Fewer would not repay their [`Form`].
+const MIN_RECORDS: usize = 6;
 
 thread_local! {
     static STRINGS: Cell<Option<Strings>> = const { Cell::new(None) };
@@ -65,6 +69,21 @@ impl<'py> IntoPyObject<'py> for Element<'py> {
     }
 }
 
+/// The keys that a list's records share. A copy of `blank` is made at its full size, where a new dict would have to grow.
+struct Form<'a, 'py> {
+    keys: Vec<(&'a [u8], Bound<'py, PyString>)>,
+    blank: Bound<'py, PyDict>,
+}
+
+impl Form<'_, '_> {
+    #[inline(always)]
+    fn fits(&self, value: Node<'_>) -> bool {
+        value.kind() == Kind::Object
+            && value.count() == self.keys.len()
+            && value.members().zip(&self.keys).all(|((key, _), (own, _))| key.bytes() == *own)
+    }
+}
+
 struct Builder<'py> {
     py: Python<'py>,
     numbers: LongNumbers,
@@ -107,8 +126,34 @@ impl<'py> Builder<'py> {
     #[inline(never)]
     fn list(&mut self, array: Node<'_>) -> Built<'py> {
         let (py, mut elements) = (self.py, array.elements());
-        let build = |_| Element(self.build(elements.next().expect("as many elements as were counted")));
+        let form = if array.count() >= MIN_RECORDS { self.form(array)? } else { None };
+        let build = |_| {
+            let element = elements.next().expect("as many elements as were counted");
+            Element(match &form {
+                Some(form) if form.fits(element) => self.filled(form, element),
+                _ => self.build(element),
+            })
+        };
         Ok(PyList::new(py, (0..array.count()).map(build))?.into_any())
+    }
+
+    /// That of an array's first element, if it is an object with enough keys to gain by one.
+    fn form<'a>(&mut self, array: Node<'a>) -> Result<Option<Form<'a, 'py>>, Box<PyErr>> {
+        let is_record = |first: &Node<'_>| first.kind() == Kind::Object && first.count() > KEYS_OF_A_NEW_DICT;
+        let Some(first) = array.elements().next().filter(is_record) else { return Ok(None) };
+        let keys: Vec<_> =
+            first.members().map(|(key, _)| (key.bytes(), self.strings.key(self.py, key).clone())).collect();
+        let blank = keys.iter().map(|(_, key)| (key, self.py.None())).into_py_dict(self.py)?;
+        Ok(Some(Form { keys, blank }))
+    }
+
+    #[inline(never)]
+    fn filled(&mut self, form: &Form<'_, 'py>, object: Node<'_>) -> Built<'py> {
+        let dict = form.blank.copy()?;
+        for ((_, key), (_, value)) in form.keys.iter().zip(object.members()) {
+            dict.set_item(key, self.build(value)?)?;
+        }
+        Ok(dict.into_any())
     }
 
     #[cold]

@@ -63,11 +63,15 @@ fn replace(slot: &mut Slot, ends: Ends, string: Bound<'_, PyString>) {
 /// Python's UTF-8 decoder starts again at the first accent, so a short text that fits Latin-1 is handed over as that.
 #[inline(never)]
 fn new<'py>(py: Python<'py>, text: &str) -> Bound<'py, PyString> {
-    if text.is_ascii() || text.len() > MAX_TRANSCODED || !encoding_rs::mem::is_str_latin1(text) {
+    if text.is_ascii() || text.len() > MAX_TRANSCODED {
         return PyString::new(py, text);
     }
-    let mut latin1 = [0; MAX_TRANSCODED];
-    let length = encoding_rs::mem::convert_utf8_to_latin1_lossy(text.as_bytes(), &mut latin1);
+    let (mut latin1, mut length) = ([0; MAX_TRANSCODED], 0);
+    for character in text.chars() {
+        let Ok(byte) = u8::try_from(character) else { return PyString::new(py, text) };
+        latin1[length] = byte;
+        length += 1;
+    }
     #[expect(unsafe_code)]
     // SAFETY: the call reads `length` bytes of a live buffer, and gives a new `str`.
     unsafe {
