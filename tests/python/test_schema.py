@@ -59,7 +59,7 @@ def test_a_number_keeps_its_value(value):
 
 def test_each_record_of_a_list_keeps_its_own_keys_and_their_order():
     draw = random.Random(1)
-    keys, values = [*"abcdefé€"], [None, 1, 2.5, "tête", "5 €", "é" * 200, [], {"a": 1}]
+    keys, values = [*"abcdefé€"], [None, 1, 2.5, "tête", "£ÿÀ¿", "Āé", "5 €", "é" * 128, "é" * 200, [], {"a": 1}]
 
     def record(own):
         return {key: draw.choice(values) for key in own}

@@ -63,14 +63,14 @@ fn replace(slot: &mut Slot, ends: Ends, string: Bound<'_, PyString>) {
 /// Python's UTF-8 decoder starts again at the first accent, so a short text that fits Latin-1 is handed over as that.
 #[inline(never)]
 fn new<'py>(py: Python<'py>, text: &str) -> Bound<'py, PyString> {
-    if text.is_ascii() || text.len() > MAX_TRANSCODED {
+    if text.is_ascii() || text.len() > MAX_TRANSCODED || text.bytes().fold(0, u8::max) > 0xc3 {
         return PyString::new(py, text);
     }
-    let (mut latin1, mut length) = ([0; MAX_TRANSCODED], 0);
-    for character in text.chars() {
-        let Ok(byte) = u8::try_from(character) else { return PyString::new(py, text) };
-        latin1[length] = byte;
-        length += 1;
+    // With no branch: a first byte, C2 or C3, leaves one bit to the second, which takes its place.
+    let (mut latin1, mut length, mut carried) = ([0; MAX_TRANSCODED], 0, 0);
+    for byte in text.bytes() {
+        latin1[length % MAX_TRANSCODED] = byte | carried;
+        (length, carried) = (length + usize::from(byte < 0xc2), u8::from(byte == 0xc3) << 6);
     }
     #[expect(unsafe_code)]
     // SAFETY: the call reads `length` bytes of a live buffer, and gives a new `str`.
