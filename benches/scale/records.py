@@ -1,4 +1,4 @@
-"""Many records, on the command line and in a batch."""
+"""Records on the command line, one or many, and in a batch."""
 
 import collections
 import json
@@ -12,6 +12,7 @@ from rig import (
     DIRECT,
     GOOD,
     INPUTS,
+    ORDER,
     SCHEMA,
     Client,
     Responder,
@@ -21,6 +22,11 @@ from rig import (
     node,
     peak_megabytes,
 )
+
+
+def check() -> None:
+    command = [BINARY, "check", "--schema", str(SCHEMA)]
+    print(median_ms(lambda: subprocess.check_output(command, input=ORDER.encode()), 200), "ms from start to answer")
 
 
 def job(records: int, respond: Responder) -> None:

@@ -8,6 +8,7 @@ import socket
 import statistics
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from rig import (
     DIRECT,
@@ -57,7 +58,8 @@ def turns() -> None:
                     assert run["status"] == "succeeded"
                 cpu = cpu_seconds(pid)
             stored = sum(file.stat().st_size for file in place.glob("aloi.db*"))
-        print(f"{limit} turns: {1000 * cpu / runs:.1f} ms of CPU, {sent // runs} bytes sent, {stored // runs} stored")
+        sizes = f"{sent // runs} bytes sent to the host, {stored // runs} stored"
+        print(f"a run of {limit} turns: {1000 * cpu / runs:.1f} ms of CPU, {sizes}")
 
 
 def compare(pid: int, client: Client, works: dict[str, Callable[[Client], object]], each: int) -> None:
@@ -130,3 +132,7 @@ def soak() -> None:
                 f"minute {minute}: {runs} runs, {peak_megabytes(pid)} MB, {files} open files, {log / 2**20:.1f} MB of log",
                 flush=True,
             )
+        threads = [path.read_text().rsplit(")", 1)[1].split() for path in Path(f"/proc/{pid}/task").glob("*/stat")]
+        ticks = sorted((int(fields[11]) + int(fields[12]) for fields in threads), reverse=True)
+        print("µs of CPU a run, by thread:", [round(1e6 * own / os.sysconf("SC_CLK_TCK") / runs) for own in ticks])
+        print((place / "aloi.db").stat().st_size // runs, "bytes stored a run")
